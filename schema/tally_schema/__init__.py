@@ -1,0 +1,1 @@
+"""The contracts: manifest structs, settings, CRDs and database migrations."""

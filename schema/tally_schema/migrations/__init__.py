@@ -1,0 +1,4 @@
+"""The database schema, as Alembic revisions whose SQL is in `sql/`."""
+
+HEAD = "0001"
+"""The revision that this version reads and writes. Named here so that checking it needs no Alembic."""
