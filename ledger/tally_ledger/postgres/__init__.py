@@ -1,0 +1,1 @@
+"""The ledger in Postgres. The only package that imports asyncpg."""

@@ -1,0 +1,55 @@
+"""Whether a stream exists. Each new Workflow asks, so the questions that come together share a query."""
+
+import asyncio
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+
+from tally_ledger.postgres.database import Database
+from tally_ledger.postgres.queries import statements
+from tally_ledger.store import Unavailable
+
+SQL = statements("store")
+
+
+@dataclass
+class _Round:
+    born: dict[str, date] = field(default_factory=dict)
+    found: set[str] | None = None
+    failure: str = ""
+
+
+class Census:
+    def __init__(self, database: Database, seconds: float) -> None:
+        """A query is given up after `seconds`, since every later question waits behind it."""
+        self._database = database
+        self._seconds = seconds
+        self._querying = asyncio.Lock()
+        self._next = _Round()
+
+    async def has(self, stream: str, created_at: datetime) -> bool:
+        """By a query that begins after this call, so no earlier commit is missed."""
+        joined = self._next
+        joined.born[stream] = created_at.astimezone(UTC).date()
+        async with self._querying:
+            if joined.failure:
+                raise Unavailable(joined.failure)
+            if joined.found is None:
+                if joined is self._next:  # or else another of its members has tried, and was cancelled
+                    self._next = _Round()
+                try:
+                    joined.found = await self._query(joined.born)
+                except Unavailable as error:
+                    joined.failure = str(error)
+                    raise
+        return stream in joined.found
+
+    async def _query(self, born: dict[str, date]) -> set[str]:
+        try:
+            async with (
+                asyncio.timeout(2 * self._seconds),  # for a dead connection; otherwise Postgres ends it
+                self._database.transaction(seconds=self._seconds) as connection,
+            ):
+                rows = await connection.fetch(SQL["existing"], list(born), list(set(born.values())))
+        except TimeoutError:
+            raise Unavailable("The database did not answer in time") from None
+        return {row["stream"] for row in rows}

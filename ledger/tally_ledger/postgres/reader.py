@@ -1,0 +1,94 @@
+"""Reads states from the projections, and records from the log."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import TypeVar
+
+import asyncpg
+
+from tally_ledger.events import EVENT_TYPES, Record
+from tally_ledger.model import Fact, Node, Workflow
+from tally_ledger.postgres.database import Connection
+from tally_ledger.postgres.queries import statements
+from tally_ledger.postgres.values import references, unpack
+from tally_ledger.state import State
+from tally_schema.errors import TallyError
+
+SQL = statements("read")
+T = TypeVar("T")
+
+_SLICE = 2000
+"""Rows decoded between two turns of the event loop, so that a huge workflow cannot starve a lease."""
+
+
+async def read_states(connection: Connection, query: str, *arguments: object) -> list[State]:
+    """The states of the rows of `ledger.workflows` that a query selects. Call it in a snapshot."""
+    heads = await connection.fetch(query, *arguments)
+    if not heads:
+        return []
+    namespaces = {head["stream"]: head["namespace"] for head in heads}
+    keys = list(namespaces), list({head["born"] for head in heads})
+
+    async def decoded(rows: Sequence[asyncpg.Record], kind: type[T]) -> dict[str, list[T]]:
+        blobs = await read_blobs(connection, rows, namespaces)
+        values = defaultdict(list)
+        for count, row in enumerate(rows, 1):
+            values[row["stream"]].append(unpack(row["data"], kind, blobs))
+            if count % _SLICE == 0:
+                await asyncio.sleep(0)
+        return values
+
+    workflows = await decoded(heads, Workflow)
+    nodes = await decoded(await connection.fetch(SQL["nodes"], *keys), Node)
+    facts = await decoded(await connection.fetch(SQL["facts"], *keys), Fact)
+    return [State(workflows[stream][0], nodes[stream], facts[stream]) for stream in namespaces]
+
+
+async def read_state(connection: Connection, stream: str, created_at: datetime | None = None) -> State | None:
+    """Knowing when it was created saves a look into every day's partition."""
+    if created_at is None:
+        states = await read_states(connection, SQL["workflow"], stream)
+    else:
+        states = await read_states(
+            connection, SQL["workflow_of_day"], stream, created_at.astimezone(UTC).date()
+        )
+    return next(iter(states), None)
+
+
+async def read_records(
+    connection: Connection, stream: str, *, after: int = 0, until: datetime | None = None
+) -> list[Record]:
+    """A stream's records in order, from the log alone."""
+    namespace = await connection.fetchval(SQL["namespace"], stream)
+    rows = await connection.fetch(SQL["events"], stream, after, until)
+    return await decode_records(connection, rows, stream, namespace)
+
+
+async def decode_records(
+    connection: Connection, rows: Sequence[asyncpg.Record], stream: str, namespace: str
+) -> list[Record]:
+    blobs = await read_blobs(connection, rows, {stream: namespace})
+    records = []
+    for row in rows:
+        kind = EVENT_TYPES.get(row["type"])
+        if kind is None:
+            raise TallyError(
+                f"Stream {stream} holds a {row['type']} event from a newer version: upgrade Tallyflow."
+            )
+        event = unpack(row["data"], kind, blobs)
+        records.append(
+            Record(seq=row["seq"], at=row["at"], actor=row["actor"], cause=row["cause"], event=event)
+        )
+    return records
+
+
+async def read_blobs(
+    connection: Connection, rows: Sequence[asyncpg.Record], namespaces: dict[str, str]
+) -> dict[str, bytes]:
+    wanted = {(namespaces[row["stream"]], digest) for row in rows for digest in references(row["data"])}
+    if not wanted:
+        return {}
+    found = await connection.fetch(SQL["blobs"], *zip(*wanted, strict=True))
+    return {row["hash"]: row["body"] for row in found}
