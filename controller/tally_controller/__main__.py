@@ -1,0 +1,3 @@
+from tally_controller.cli import main
+
+main()

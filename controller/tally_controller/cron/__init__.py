@@ -1,0 +1,1 @@
+"""CronWorkflows: what one says, and what follows from it as time passes. Pure."""

@@ -1,0 +1,1 @@
+"""Decides what happens next. Pure: time and outside facts are arguments."""

@@ -1,0 +1,1 @@
+"""Loads workflows that finished under Argo into the history, as ordinary events."""

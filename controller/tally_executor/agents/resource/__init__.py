@@ -1,0 +1,1 @@
+"""The `resource` template: what kubectl would do, in requests to the API server. Start at `program`."""
