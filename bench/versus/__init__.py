@@ -1,0 +1,1 @@
+"""Tallyflow, Argo and the bare API server, given the same work in turn. See docs/performance.md."""

@@ -1,0 +1,41 @@
+"""What a row of the table is made of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+OURS, IN_LEDGER, BARE, DEFAULTS = "tallyflow", "tallyflow-ledger", "bare", "argo-defaults"
+ARGO = (DEFAULTS, "argo-tuned", "argo-offload")
+EAGER = "argo-eager"
+
+
+@dataclass(frozen=True)
+class Line:
+    """One figure, and its target: at least `times` better than the rival, and no more than `limit`."""
+
+    figure: str
+    label: str
+    unit: str
+    times: float | None = None
+    limit: float | None = None
+    ours: str = OURS
+    rival: str | None = None
+    """By default, Argo's best setting for this figure."""
+    more_is_better: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    describe: Callable[[float], str]
+    """Takes the scale."""
+    measure: Callable
+    """Takes a trial and the scale, and gives figures by name."""
+    lines: tuple[Line, ...]
+    contenders: tuple[str, ...] = (OURS, BARE, *ARGO)
+    node: str | None = "simulated"
+    """With None there is no cluster, and no trial."""
+    audit: bool = False
+
+
+def scaled(count, scale, least=2):
+    return max(least, round(count * scale))

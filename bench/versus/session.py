@@ -1,0 +1,95 @@
+"""Runs one row: a new cluster, on which the contenders take turns."""
+
+import asyncio
+import os
+import platform
+import tempfile
+from contextlib import AsyncExitStack, contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import uvloop
+
+from bench.versus.api import Api
+from bench.versus.results import Measurement, Sample
+from bench.versus.row import DEFAULTS
+from bench.versus.trial import NoResult, Trial
+from tally_controller.sandbox.api import Sandbox
+from tally_controller.sandbox.plan import Layout
+from tests.support.databases import sql
+
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}],
+}
+
+
+class _Over(Exception):
+    """Ends a trial's background tasks."""
+
+
+def measure(row, contenders, scale, runs, limit):
+    """Gives the measurement so far, after each trial."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    machine = (
+        f"{os.cpu_count()} {platform.machine()} cores, {memory:.0f} GiB, Python {platform.python_version()}"
+    )
+    measurement = Measurement(row.name, scale, machine, [])
+    with _cluster(row) as sandbox:
+        for run in range(runs):
+            # Each trial leaves its objects behind, so the order is reversed every other run.
+            for contender in contenders[:: -1 if run % 2 else 1]:
+                if run and contender.name == DEFAULTS:  # Slow, and bound by its timer and its rate limit.
+                    continue
+                measurement.samples.append(uvloop.run(_sample(row, sandbox, contender, scale, limit)))
+                yield measurement
+
+
+@contextmanager
+def _cluster(row):
+    if row.node is None:
+        yield None
+        return
+    folder = Path(tempfile.mkdtemp(prefix="versus-"))
+    with Sandbox.up(folder, node=row.node, controller=False, migrate=False, tied=True, audit=row.audit) as up:
+        _stretch_password(up.database_url)
+        if row.audit:  # The sandbox's own policy leaves out Events and Argo's task results.
+            Layout(up.directory).write_config("audit-policy.json", _AUDIT_POLICY)
+            up.restart("apiserver")
+        yield up
+
+
+def _stretch_password(url):
+    """Argo's driver refuses the sandbox's single round of SCRAM, so all log in with Postgres's default."""
+    sql(url, "ALTER ROLE CURRENT_USER SET scram_iterations = 4096")
+    sql(url, f"ALTER ROLE CURRENT_USER PASSWORD '{urlsplit(url).password}'")
+
+
+async def _sample(row, sandbox, contender, scale, limit):
+    sample, before = Sample(contender.name, (0, 0)), os.getloadavg()[0]
+    try:
+        async with asyncio.timeout(limit):
+            if sandbox is None:
+                sample.figures = await row.measure(None, scale)
+            else:
+                await _try(row, sandbox, contender, scale, sample)
+    except* TimeoutError:
+        sample.failure = f"not done in {limit:g} s"
+    except* NoResult as errors:
+        sample.failure = str(errors.exceptions[0])
+    sample.load = (round(before, 1), round(os.getloadavg()[0], 1))
+    return sample
+
+
+async def _try(row, sandbox, contender, scale, sample):
+    async with Api.open(sandbox) as api, AsyncExitStack() as cleanup:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                trial = Trial(sandbox, api, contender, tasks, cleanup)
+                tasks.create_task(trial.keep_watch())
+                sample.figures, sample.details = await row.measure(trial, scale), trial.details
+                raise _Over
+        except* _Over:
+            pass
