@@ -12,7 +12,7 @@ import pytest
 from tally_controller.sandbox.api import Sandbox
 from tally_controller.sandbox.postgres import Postgres
 from tally_ledger.postgres.database import Database
-from tests.support.databases import new_database
+from tests.support.databases import dropping_new_databases, new_database
 from tests.support.installation import Installation, grant_controller_role
 from tests.support.pgbouncer import EVERYWHERE, pgbouncer
 from tests.support.scheduling import FromBothEnds, in_line
@@ -45,6 +45,18 @@ def _kubectl_cache(tmp_path_factory):
 def _fresh_kubectl_cache(_kubectl_cache, monkeypatch):
     """kubectl remembers a cluster's resources for hours, and some tests add and remove CRDs."""
     monkeypatch.setenv("KUBECACHEDIR", os.path.join(os.environ["KUBECACHEDIR"], secrets.token_hex(8)))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _databases_of_a_file():
+    with dropping_new_databases():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _databases_of_a_test():
+    with dropping_new_databases():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 import asyncpg
@@ -11,6 +12,7 @@ from tally_schema.migrations.upgrade import upgrade
 
 _TEMPLATE = f"migrated_{secrets.token_hex(6)}"
 _servers_with_template = set()
+_made = []
 
 
 def blocking(coroutine):
@@ -31,22 +33,41 @@ def sql(url, query, *arguments):
 
 
 def new_database(server_url, *, migrated=True):
-    def url_of(name):
-        return urlsplit(server_url)._replace(path=f"/{name}").geturl()
-
-    if migrated and server_url not in _servers_with_template:
+    if not migrated:
+        return _copy(server_url, "template1")
+    if server_url not in _servers_with_template:
         sql(server_url, f"CREATE DATABASE {_TEMPLATE}")
-        blocking(upgrade(url_of(_TEMPLATE)))
+        blocking(upgrade(_url_of(server_url, _TEMPLATE)))
         _servers_with_template.add(server_url)
-    name = f"test_{secrets.token_hex(6)}"
-    sql(server_url, f"CREATE DATABASE {name} TEMPLATE {_TEMPLATE if migrated else 'template1'}")
-    if migrated:
-        sql(url_of(name), "UPDATE ledger.identity SET id = gen_random_uuid()")
-    return url_of(name)
+    url = _copy(server_url, _TEMPLATE)
+    sql(url, "UPDATE ledger.identity SET id = gen_random_uuid()")
+    return url
 
 
 def copy_database(server_url, url):
     """A backup, as a new database. Nothing may be connected to the original."""
+    return _copy(server_url, urlsplit(url).path.lstrip("/"))
+
+
+@contextmanager
+def dropping_new_databases():
+    """Each takes 9 MB and an autovacuum worker a minute, and the whole suite makes about a thousand."""
+    before = len(_made)
+    try:
+        yield
+    finally:
+        while len(_made) > before:
+            server_url, name = _made.pop()
+            with suppress(ConnectionRefusedError):  # The server has ended, and the database with it.
+                sql(server_url, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def _copy(server_url, template):
     name = f"test_{secrets.token_hex(6)}"
-    sql(server_url, f"CREATE DATABASE {name} TEMPLATE {urlsplit(url).path.lstrip('/')}")
-    return urlsplit(url)._replace(path=f"/{name}").geturl()
+    sql(server_url, f"CREATE DATABASE {name} TEMPLATE {template}")
+    _made.append((server_url, name))
+    return _url_of(server_url, name)
+
+
+def _url_of(server_url, name):
+    return urlsplit(server_url)._replace(path=f"/{name}").geturl()
