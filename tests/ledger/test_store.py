@@ -15,7 +15,7 @@ from tally_ledger.postgres.reader import read_records
 from tally_ledger.postgres.store import PostgresStore
 from tally_ledger.shards import SHARDS
 from tally_ledger.store import Answer, Conflict, Fenced, Rejected, Unavailable
-from tally_schema.errors import TallyError
+from tally_schema.errors import BadInput, TallyError
 from tests.support.databases import new_database
 from tests.support.generated import generate
 from tests.support.manifests import call, shell, spec, steps
@@ -255,6 +255,21 @@ async def test_a_lost_connection_is_unavailable_and_then_mends(database, store):
     with pytest.raises(Unavailable):
         await fetch(database, "SELECT pg_terminate_backend(pg_backend_pid())")
     assert await store.cursors("pods") == {}
+
+
+async def test_a_callers_own_error_rolls_back_and_is_not_taken_for_a_lost_connection(database):
+    backends = []
+
+    async def refuse():
+        async with database.transaction() as connection:
+            backends.append(await connection.fetchval("SELECT pg_backend_pid()"))
+            await connection.execute("DELETE FROM ledger.identity")
+            raise BadInput("Not that one.")
+
+    with pytest.raises(BadInput, match=r"^Not that one\.$"):
+        await refuse()
+    assert await fetch(database, "SELECT FROM ledger.identity")
+    assert await fetch(database, "SELECT FROM pg_stat_activity WHERE pid = $1", *backends)
 
 
 @pytest.mark.parametrize(

@@ -94,11 +94,13 @@ class Database:
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
+        connection = None
         try:
             async with self._pool.acquire(timeout=_ACQUIRE_SECONDS) as connection:
                 yield connection
         except (*_PASSING_TROUBLE, TallyError) as error:
-            if isinstance(error, asyncpg.DataError) or type(error) is Unavailable:
+            callers_own = isinstance(error, TallyError) and connection is not None
+            if callers_own or isinstance(error, asyncpg.DataError):
                 raise
             cause = str(error) or type(error).__name__
             raise Unavailable(f"The database {describe(self._url)} did not answer: {cause}") from error
@@ -119,7 +121,7 @@ class Database:
                 await connection.execute(begin)
                 yield connection
                 await connection.execute("COMMIT")
-            except asyncpg.PostgresError:
+            except (asyncpg.PostgresError, TallyError):
                 with suppress(*_PASSING_TROUBLE):
                     await connection.execute("ROLLBACK")
                 raise

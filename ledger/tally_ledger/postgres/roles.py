@@ -31,14 +31,8 @@ async def set_access(
     try:
         async with database.transaction() as connection:
             await _set_access(connection, role, level, namespaces)
-    except _Refused as refusal:
-        raise BadInput(str(refusal)) from None
     except asyncpg.InsufficientPrivilegeError:
         raise TallyError("Only the role that runs `tally migrate` can grant access: connect as it.") from None
-
-
-class _Refused(Exception):
-    """Rolls the grant back. A `TallyError` inside a transaction would be taken for a lost connection."""
 
 
 async def _set_access(
@@ -46,19 +40,19 @@ async def _set_access(
 ) -> None:
     found = await connection.fetchrow(SQL["role"], role)
     if found is None:
-        raise _Refused(
+        raise BadInput(
             f"There is no role {role!r}: make it first, with CREATE ROLE ... LOGIN PASSWORD '...'."
         )
     if found["owns"]:
-        raise _Refused(
+        raise BadInput(
             f"The role {role!r} has the rights of the schema's owner, which no level can add to or limit."
         )
     if level == "read" and not found["can_log_in"]:
-        raise _Refused(
+        raise BadInput(
             f"The role {role!r} cannot log in. What a reader sees goes by login, so name each login."
         )
     await connection.execute(SQL["set_access"], found["oid"], level, namespaces)
     if level == "read" and (wider := await connection.fetchval(SQL["way_round"], found["oid"])):
-        raise _Refused(
+        raise BadInput(
             f"The role {role!r} can read the whole ledger as a member of {wider!r}: revoke that first."
         )
