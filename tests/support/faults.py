@@ -1,6 +1,5 @@
 """Stands between a controller and its store or cluster, and calls a hook around each commit and request."""
 
-STORE_WRITES = frozenset({"append", "save_cursor"})
 CLUSTER_REQUESTS = frozenset({"get", "create", "patch", "delete", "list"})
 
 
