@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn, overload
 
 from tally_controller.lang import gotext
+from tally_controller.lang.go import strings
 from tally_schema.errors import TallyError
 
 MOST_ITEMS = 500_000
@@ -70,7 +71,10 @@ def variables(item: Any) -> dict[str, str]:
     if isinstance(item, dict):
         fields = {f"item.{key}": _spelled(value) for key, value in item.items()}
         return {"item": to_json(dict(sorted(item.items()))), **fields}
-    return {"item": str(item) if isinstance(item, str) else to_json(item)}
+    if not isinstance(item, str):
+        return {"item": to_json(item)}
+    # JSON can escape half a character, which stands for no bytes and so could not be stored.
+    return {"item": strings.from_bytes(strings.to_bytes(item))}
 
 
 def label(call: str, index: int, item: Any) -> str:

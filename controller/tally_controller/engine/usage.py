@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 
 from tally_ledger.model import FactKind, Node
@@ -52,8 +52,10 @@ def estimates(state: State) -> dict[str, int]:
 
 @lru_cache(maxsize=256)
 def _quantity(text: str) -> Decimal:
-    """Only of a pod that ran, so the API server has found it well formed."""
-    for suffix, factor in _SUFFIXES.items():
-        if text.endswith(suffix):
-            return Decimal(text.removesuffix(suffix)) * factor
-    return Decimal(text)
+    """Only of a pod that ran. The API server allows spaces around it, and reads no digits as zero."""
+    text = text.strip()
+    suffix = next((each for each in _SUFFIXES if text.endswith(each)), "")
+    try:
+        return Decimal(text.removesuffix(suffix)) * _SUFFIXES.get(suffix, 1)
+    except InvalidOperation:
+        return Decimal(0)

@@ -164,3 +164,40 @@ def test_a_default_covers_an_absent_config_map_but_not_a_forbidden_one(error, ph
     world = World(spec(shell("work") | {"inputs": {"parameters": [{"name": "x", "valueFrom": source}]}}))
     world._fact = lambda subject: inputs.FactFetched(subject, error=error)
     assert world.advance().workflow.phase == phase
+
+
+@pytest.mark.parametrize(
+    ("patch", "path"),
+    [
+        ("activeDeadlineSeconds: '{{workflow.parameters.p}}'", "activeDeadlineSeconds"),
+        ("containers: [{name: main, resources: {limits: '{{workflow.parameters.p}}'}}]", "resources.limits"),
+        ("containers: [{name: main, securityContext: '{{workflow.parameters.p}}'}]", "securityContext"),
+        ("priorityClassName: [{{workflow.parameters.p}}]", "priorityClassName"),
+        ("affinity: {nodeAffinity: '{{workflow.parameters.p}}'}", "affinity.nodeAffinity"),
+    ],
+)
+def test_a_patch_that_gives_a_field_the_wrong_type_is_an_error_of_its_step(patch, path):
+    manifest = spec(shell("work", podSpecPatch=patch), arguments=given("30"), activeDeadlineSeconds=60)
+    world = World(manifest).advance()
+    assert (world.workflow.phase, world.pods) == ("Error", {})
+    assert path in world.workflow.message
+
+
+@pytest.mark.parametrize(("value", "used"), [("", 0), ("200", 2), (" 200", 2)])
+def test_any_quantity_that_kubernetes_takes_can_be_summed(value, used):
+    patch = f"containers: [{{name: main, resources: {{limits: {{memory: '{TAG}Mi '}}}}}}]"
+    world = World(spec(shell("work", podSpecPatch=patch), arguments=given(value))).advance()
+    assert world.status["resourcesDuration"]["memory"] == used
+
+
+def test_a_mount_with_no_path_is_left_for_kubernetes_to_refuse():
+    artifacts = {"artifacts": [{"name": "a", "path": "/a", "raw": {"data": "x"}}]}
+    work = shell("work", volumes=[{"name": "v", "emptyDir": {}}]) | {"inputs": artifacts}
+    work["container"]["volumeMounts"] = [{"name": "v"}]
+    assert {"name": "v"} in World(spec(work)).give().main("wf")["volumeMounts"]
+
+
+def test_half_a_character_in_an_item_becomes_the_replacement_character():
+    world = after_result(r'["a\ud83d"]', call("use", arguments={"text": "{{item}}"}, withParam=RESULT))
+    assert world.view()["status"]["nodes"][last(world).id]["inputs"]["parameters"][0]["value"] == "a\ufffd"
+    assert last(world).plan.inputs == {"text": "a\ufffd"}

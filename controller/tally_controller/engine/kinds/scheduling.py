@@ -133,7 +133,6 @@ def _avoid_hosts(spec: dict[str, Any], hosts: list[str]) -> None:
     affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
     required = affinity.setdefault("requiredDuringSchedulingIgnoredDuringExecution", {})
     required["nodeSelectorTerms"] = required.get("nodeSelectorTerms") or [{}]
+    rule = {"key": _HOST_LABEL, "operator": "NotIn", "values": hosts}
     for term in required["nodeSelectorTerms"]:
-        term.setdefault("matchExpressions", []).append(
-            {"key": _HOST_LABEL, "operator": "NotIn", "values": hosts}
-        )
+        term["matchExpressions"] = [*(term.get("matchExpressions") or ()), rule]

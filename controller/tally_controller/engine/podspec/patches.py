@@ -34,18 +34,45 @@ class _Variable(_Named):
     value: str = ""
 
 
+class _Mount(_Named, rename="camel"):
+    mount_path: str = ""
+
+
+class _Resources(msgspec.Struct):
+    limits: dict[str, Any] = {}
+    requests: dict[str, Any] = {}
+
+
+class _Term(msgspec.Struct, rename="camel"):
+    match_expressions: list[Any] | None = None
+
+
+class _NodeSelector(msgspec.Struct, rename="camel"):
+    node_selector_terms: list[_Term] = []
+
+
+class _NodeAffinity(msgspec.Struct, rename="camel"):
+    required_during_scheduling_ignored_during_execution: _NodeSelector | None = None
+
+
+class _Affinity(msgspec.Struct, rename="camel"):
+    node_affinity: _NodeAffinity | None = None
+
+
 class _Container(_Named, rename="camel"):
     image: str = ""
     command: list[str] = []
     args: list[str] = []
     env: list[_Variable] = []
-    volume_mounts: list[_Named] = []
+    resources: _Resources | None = None
+    security_context: dict[str, Any] = {}
+    volume_mounts: list[_Mount] = []
     volume_devices: list[_Named] = []
     termination_message_path: str = ""
 
 
 class _Shape(msgspec.Struct, rename="camel"):
-    """The parts of a pod spec that this package goes on to read. The API server checks the rest."""
+    """The parts of a pod spec that the engine goes on to read. The API server checks the rest."""
 
     containers: list[_Container] = []
     init_containers: list[_Container] = []
@@ -53,6 +80,9 @@ class _Shape(msgspec.Struct, rename="camel"):
     image_pull_secrets: list[dict[str, str]] = []
     security_context: dict[str, Any] = {}
     os: dict[str, str] = {}
+    active_deadline_seconds: int = 0
+    priority_class_name: str = ""
+    affinity: _Affinity | None = None
 
 
 def apply_patches(spec: Document, plan: PodPlan) -> tuple[Document, ExecutorPatches]:

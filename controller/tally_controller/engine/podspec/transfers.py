@@ -77,5 +77,6 @@ def _require_store(location: Document, where: str, kinds: tuple[str, ...]) -> No
 
 
 def _mount_holding(path: str, mounts: list[Document]) -> Document | None:
-    holding = (each for each in mounts if f"{path}/".startswith(f"{each.get('mountPath', '').rstrip('/')}/"))
+    placed = (each for each in mounts if each.get("mountPath"))
+    holding = (each for each in placed if f"{path}/".startswith(f"{each['mountPath'].rstrip('/')}/"))
     return max(holding, key=lambda mount: len(mount["mountPath"]), default=None)
