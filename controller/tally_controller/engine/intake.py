@@ -131,6 +131,8 @@ def take_object(turn: Turn, seen: WorkflowObject) -> None:
         submitted = with_parameters(submitted, workflow.rerun.parameters)
     if _without_controls(seen.spec) != _without_controls(submitted):
         _ignore(turn, "only suspend, shutdown, parallelism and activeDeadlineSeconds can be changed")
+    elif field := _removed_limit(_controls(submitted), workflow.controls, controls):
+        _ignore(turn, f"{field} can be changed, but not removed: the submitted value applies")
     _take_resumed_nodes(turn, _mapping(status.get("nodes")), actor)
 
 
@@ -208,6 +210,14 @@ def _controls(raw: object) -> Controls:
         parallelism=parallelism if type(parallelism) is int and parallelism > 0 else None,
         active_deadline_seconds=deadline if type(deadline) is int else None,
     )
+
+
+def _removed_limit(submitted: Controls, before: Controls, after: Controls) -> str:
+    """A limit that is unset falls back on the spec that runs, which still has the submitted one."""
+    if submitted.parallelism and before.parallelism and after.parallelism is None:
+        return "parallelism"
+    deadline = submitted.active_deadline_seconds and before.active_deadline_seconds
+    return "activeDeadlineSeconds" if deadline and after.active_deadline_seconds is None else ""
 
 
 def _without_controls(raw: object) -> WorkflowSpec | None:

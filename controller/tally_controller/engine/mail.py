@@ -51,6 +51,8 @@ def _resume(turn: Turn, command: Resume, actor: str) -> None:
         raise TallyError(f"no suspended node matches {wanted!r}" if wanted else "no node is suspended")
     if command.phase not in (*ENDINGS, Phase.RUNNING):
         raise TallyError(f"a suspended node cannot end as {command.phase}")
+    for node in chosen:  # first, so that a command that is refused has changed nothing
+        suspend.fit(turn, node, command.phase, command.outputs)
     for node in chosen:
         suspend.resume(turn, node, command.phase, command.message, command.outputs, actor)
 

@@ -81,6 +81,19 @@ def test_an_edit_that_cannot_be_followed_is_reported_on_the_object():
     assert any("Edit ignored" in condition.get("message", "") for condition in world.status["conditions"])
 
 
+@pytest.mark.parametrize("field", ["parallelism", "activeDeadlineSeconds"])
+def test_taking_away_a_submitted_limit_is_reported_on_the_object(field):
+    world = World(chain(3, **{field: 60})).give().edit(**{field: None}).advance()
+    assert any(
+        f"{field} can be changed, but not" in each.get("message", "") for each in world.status["conditions"]
+    )
+
+
+def test_a_limit_that_was_added_later_can_be_taken_away():
+    world = World(chain(3)).give().edit(activeDeadlineSeconds=2).edit(activeDeadlineSeconds=None).advance()
+    assert (world.workflow.phase, world.events(ev.EditIgnored)) == ("Succeeded", [])
+
+
 def test_a_client_that_respells_the_spec_is_not_an_edit():
     world = World(chain(2)).give().edit(arguments={}, suspend=False)
     assert not world.events(ev.EditIgnored)
@@ -120,6 +133,13 @@ def test_a_command_that_cannot_be_carried_out_is_refused_on_record(command, reas
     [refusal] = world.events(ev.CommandRefused)
     assert reason in refusal.reason
     assert not world.node("ask").finished
+
+
+def test_a_resume_that_one_node_refuses_resumes_none():
+    main = steps([call("pause", "pause"), call("ask", "approval")])
+    world = World(spec(main, {"name": "pause", "suspend": {}}, APPROVAL)).advance()
+    assert "'answer' has not been set" in world.send(Resume())
+    assert len(world.state.suspended) == 2
 
 
 def test_the_object_is_deleted_when_its_time_to_live_is_over():

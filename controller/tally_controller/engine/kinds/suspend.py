@@ -35,9 +35,7 @@ def resume(
 
     Raises `TallyError`, having changed nothing, if they do not fit its template.
     """
-    declared = to_supply(turn.blueprint(node).template, declared_outputs(turn, node))
-    if unknown := supplied.keys() - {each.name for each in declared}:
-        raise TallyError(f"{node.plan.display_name} has no output parameter {min(unknown)!r}")
+    declared, values = fit(turn, node, phase, supplied)
     earlier = node.outputs.parameters if node.outputs else {}
     message = clip(message) or node.message
     if phase is Phase.RUNNING:
@@ -45,12 +43,23 @@ def resume(
         if news or message != node.message:
             turn.emit(ev.OutputsSupplied(node=node.id, parameters=news, message=message), actor)
         return
+    conclude(turn, node, declared, phase, message, Outputs(parameters=values) if values else None, actor)
+
+
+def fit(
+    turn: Turn, node: Node, phase: Phase, supplied: Mapping[str, str]
+) -> tuple[list[Parameter], dict[str, str]]:
+    """The node's outputs and the values that they would take. Raises `TallyError` where `resume` would."""
+    declared = to_supply(turn.blueprint(node).template, declared_outputs(turn, node))
+    if unknown := supplied.keys() - {each.name for each in declared}:
+        raise TallyError(f"{node.plan.display_name} has no output parameter {min(unknown)!r}")
+    earlier = node.outputs.parameters if node.outputs else {}
     values, lacking = collect(declared, lambda each: supplied.get(each.name, earlier.get(each.name)))
     if lacking and phase is Phase.SUCCEEDED:
         raise TallyError(
             f"raw output parameter '{lacking[0]}' has not been set and does not have a default value"
         )
-    conclude(turn, node, declared, phase, message, Outputs(parameters=values) if values else None, actor)
+    return declared, values
 
 
 def to_supply(template: Template, declared: list[Parameter]) -> list[Parameter]:
