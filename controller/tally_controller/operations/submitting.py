@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from tally_controller.cron.objects import CronObject, workflow_for
+from tally_controller.engine.interruptions import INTERRUPTIBLE
 from tally_controller.engine.names import ARGO
 from tally_controller.kube.api import CRON_WORKFLOWS, WORKFLOWS, Cluster, Refused, Resource
 from tally_controller.kube.client import Client
@@ -140,9 +141,14 @@ def as_new(body: Body, namespace: str) -> Body:
     """Without what a cluster and a run added, so that an object that was read can be submitted again."""
     metadata = {key: value for key, value in part(body, "metadata").items() if key not in _SERVERS_OWN}
     for key in {"labels", "annotations"} & metadata.keys():
-        metadata[key] = {k: v for k, v in part(metadata, key).items() if not _TRACES_OF_A_RUN.fullmatch(k)}
+        metadata[key] = {k: v for k, v in part(metadata, key).items() if not _is_trace_of_a_run(k)}
     fresh = {key: value for key, value in body.items() if key != "status"}
     return fresh | {"metadata": metadata | {"namespace": namespace}}
+
+
+def _is_trace_of_a_run(mark: str) -> bool:
+    """Of our own marks on a Workflow, only one is for its author to set."""
+    return mark != INTERRUPTIBLE and bool(_TRACES_OF_A_RUN.fullmatch(mark))
 
 
 def name_of(body: Body) -> str:
