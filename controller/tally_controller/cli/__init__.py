@@ -79,11 +79,14 @@ def main() -> None:
 
 
 def _verb_first(tokens: list[str]) -> list[str]:
-    """kubectl takes `-n team` before the verb as well as after it."""
+    """kubectl takes `-n team` before the verb as well as after it. A verb may be of two words."""
     place = 0
     while place < len(tokens) and tokens[place].partition("=")[0] in _SHARED_FLAGS:
         place += 1 if "=" in tokens[place] else 2
-    return [*tokens[place : place + 1], *tokens[:place], *tokens[place + 1 :]]
+    end = place + 1
+    while end < len(tokens) and not tokens[end].startswith("-"):
+        end += 1
+    return [*tokens[place:end], *tokens[:place], *tokens[end:]]
 
 
 def _version() -> str:

@@ -73,6 +73,14 @@ def test_bad_input_exits_2_with_its_cause(arguments, expected):
     assert is_harmless(done.stderr)
 
 
+@pytest.mark.parametrize(
+    "verb", ["get wf", "locks", "locks limit key 2", "cron list", "node set wf --node-field-selector id=a"]
+)
+def test_shared_flags_may_come_before_a_verb_of_one_word_or_two(verb):
+    done = tally("-n", "Team", "--context=any", *verb.split())
+    assert "'Team' is not a namespace" in done.stderr
+
+
 def test_a_dry_run_shows_the_flags_applied():
     value = HOSTILE.replace("\0", "").replace("\udcff", "") + "=1,2"
     flags = ["-p", f"who={value}", "-p", "hwo=x", "-l", "a=b,c=d", "--name", "mine", "-ojson"]
