@@ -92,6 +92,7 @@ class WebFile:
                     body,
                     headers={**headers, **extra},
                     retries=retries,
+                    body_pos=0 if body else None,  # Unless told, urllib3 rewinds for a retry but no redirect.
                     preload_content=False,
                 )
                 with answer:

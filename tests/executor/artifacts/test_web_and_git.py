@@ -8,7 +8,9 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import urllib3
 
+from tally_executor.artifacts import web
 from tally_executor.artifacts.contract import NotFoundError, TransferError
 from tally_executor.artifacts.loading import load
 from tally_executor.artifacts.stores import open_store
@@ -38,6 +40,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send(401)
         elif path == "/away":
             self.send(302, Location=f"http://localhost:{site.server_port}/open/file")
+        elif path == "/moved":
+            self.send(307, Location="/new-home")
         elif path == "/short":
             self.send(200, b"part", **{"Content-Length": "100"})
         elif ".git/" in path:
@@ -104,6 +108,15 @@ def test_a_file_is_put_and_got_with_a_login_and_stays_gzipped_unless_it_is_a_tar
     )
     load({"http": {"url": f"{site.url}/file", "auth": {"basicAuth": LOGIN}}}, tmp_path / "got", RIGHT)
     assert (tmp_path / "got").read_bytes() == content
+
+
+def test_an_upload_that_is_redirected_is_sent_whole_again(site, monkeypatch):
+    # A body that is cut short makes the server wait, and a second try would hide that.
+    monkeypatch.setattr(web, "_TIMEOUT", urllib3.Timeout(10))
+    monkeypatch.setattr(web, "_RETRIES", web._RETRIES.new(read=0))
+    store = open_store({"artifactory": {"url": f"{site.url}/moved", **LOGIN}}, RIGHT, ambient=False)
+    store.write(iter([b"all ", b"of it"]))
+    assert site.files["/new-home"] == b"all of it"
 
 
 def test_a_token_and_the_headers_do_not_follow_a_redirect_to_another_host(site, tmp_path):
