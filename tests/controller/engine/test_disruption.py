@@ -4,6 +4,7 @@ import pytest
 
 from tally_controller.cli.following import is_over
 from tally_controller.engine import inputs
+from tally_controller.engine.kinds import scheduling
 from tally_ledger.commands import Mail, Recover
 from tests.support.manifests import call, shell, spec, steps
 from tests.support.world import Outcome, World, pod_status
@@ -123,3 +124,13 @@ def test_so_do_pods_that_were_collected_before_the_object_was_missed():
     world.give(world.seen("wf", pod_status("Failed", world.now, world.now, 143), deletionTimestamp=world.now))
     assert world.node("wf").pod.released
     assert world.give(inputs.WorkflowMissing(deletion_seen=False)).workflow.gone == "deleted"
+
+
+def test_a_retried_loop_looks_for_the_hosts_to_avoid_once(monkeypatch):
+    strategy = {"limit": 1, "affinity": {"nodeAntiAffinity": {}}}
+    main = steps(call("a", withSequence={"count": "30"}), retryStrategy=strategy)
+    walks, walk = [], scheduling._failed_hosts
+    monkeypatch.setattr(scheduling, "_failed_hosts", lambda *given: walks.append(1) or walk(*given))
+    world = World(spec(main, shell("work")), lambda *_: Outcome(1)).advance()
+    avoiding = [pod for pod in world.pods.values() if "'NotIn', 'values': ['host']" in str(pod["spec"])]
+    assert (len(avoiding), len(walks)) == (30, 2)

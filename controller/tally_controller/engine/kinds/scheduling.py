@@ -72,7 +72,9 @@ def schedule(turn: Turn, node: Node) -> ev.NodeScheduled:
         left = max(1, math.ceil((deadline - turn.now).total_seconds())) + 1
         spec["activeDeadlineSeconds"] = min(left, spec.get("activeDeadlineSeconds", left), 2**31 - 1)
     if retried and strategy and strategy.affinity and strategy.affinity.node_anti_affinity is not None:
-        _avoid_hosts(spec, _failed_hosts(turn, retried))
+        # Once for each attempt: it walks the earlier ones, and each may be a wide loop.
+        key = ("failed hosts", len(turn.state.settled(retried.id)))
+        _avoid_hosts(spec, turn.run.remember(retried.id, key, lambda: _failed_hosts(turn, retried)))
     main = next((each for each in spec["containers"] if each["name"] == MAIN), spec["containers"][0])
     resources = main.get("resources", {})
     return ev.NodeScheduled(
