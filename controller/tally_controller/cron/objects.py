@@ -12,8 +12,7 @@ from tally_controller.engine.variables import timestamp
 from tally_ledger.ticks import CronState, Key
 from tally_schema.manifest import API_VERSION
 
-CRON_LABEL = f"{names.ARGO}cron-workflow"
-SCHEDULED_TIME = f"{names.ARGO}scheduled-time"
+CRON_LABEL = names.CRON_WORKFLOW
 STOPPED_LABEL = "cronworkflows.argoproj.io/completed"
 LAST_SCHEDULE = "cronworkflows.argoproj.io/last-used-schedule"
 MOST_ACTIVE_SHOWN = 100
@@ -90,13 +89,12 @@ def workflow_for(cron: CronObject, at: datetime) -> dict[str, Any]:
     spec, own = read_spec(cron.spec), cron.metadata
     given = spec.workflow_metadata
     inherited = {key: own.labels[key] for key in _INHERITED if key in own.labels}
-    owner = {"apiVersion": API_VERSION, "kind": "CronWorkflow", "name": own.name, "uid": own.uid}
     metadata = {
         "name": child_name(own.name, int(at.timestamp())),
         "labels": inherited | {CRON_LABEL: own.name} | given.get("labels", {}),
-        "annotations": {SCHEDULED_TIME: timestamp(at)} | given.get("annotations", {}),
+        "annotations": {names.SCHEDULED_TIME: timestamp(at)} | given.get("annotations", {}),
         "finalizers": given.get("finalizers", []),
-        "ownerReferences": [owner | {"controller": True, "blockOwnerDeletion": True}],
+        "ownerReferences": [names.owner_reference("CronWorkflow", own.name, own.uid)],
     }
     return {"apiVersion": API_VERSION, "kind": "Workflow", "metadata": metadata, "spec": spec.workflow_spec}
 

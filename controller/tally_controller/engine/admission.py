@@ -5,6 +5,7 @@ import re
 from functools import partial
 
 import msgspec
+from msgspec.structs import replace
 
 from tally_controller.engine import names
 from tally_controller.engine.calls import config_map_value
@@ -15,6 +16,7 @@ from tally_controller.engine.restrictions import check_restrictions
 from tally_controller.engine.scope import global_scope
 from tally_controller.engine.turn import Turn
 from tally_controller.engine.validate import validate, validate_pod_gc, validate_reference
+from tally_controller.engine.validate.names import LABEL_KEY, LABEL_VALUE
 from tally_controller.engine.variables import constants
 from tally_controller.lang import expr
 from tally_ledger import events as ev
@@ -22,8 +24,9 @@ from tally_ledger.model import FactKind, Subject
 from tally_schema.manifest import Synchronization, WorkflowSpec, decode_spec
 from tally_schema.problems import Invalid, Problem, quote
 
-_LABEL_VALUE = re.compile(r"([A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?)?")
-_KEY = re.compile(r"([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?")
+# Tags have been filled in by now, so one that is left is a fault.
+_KEY = replace(LABEL_KEY, allows_tags=False)
+_LABEL_VALUE = replace(LABEL_VALUE, allows_tags=False)
 
 
 class Admitted(msgspec.Struct, frozen=True):
@@ -64,7 +67,7 @@ def admit(turn: Turn) -> Admitted:
     if source:
         kind, _, name = source.partition("/")
         key = f"{names.ARGO}{'cluster-' * (kind == 'cluster')}workflow-template"
-        labels |= {key: name} if _LABEL_VALUE.fullmatch(name) else {}
+        labels |= {} if _LABEL_VALUE.fault(name) else {key: name}
 
     def scope() -> Scope:
         known = constants(state, spec, parameters, own_labels | labels, own_annotations | annotations)
@@ -123,11 +126,8 @@ def _joined(turn: Turn, own: WorkflowSpec) -> tuple[WorkflowSpec, str]:
             )
         except Invalid as error:
             raise Invalid([Problem(("spec", "workflowTemplateRef"), str(error))]) from None
-    if not any(layers):
-        return own, source_of(reference) if reference else ""
-    return decode_spec(merge_specs(*layers, msgspec.to_builtins(own))), source_of(
-        reference
-    ) if reference else ""
+    joined = decode_spec(merge_specs(*layers, msgspec.to_builtins(own))) if any(layers) else own
+    return joined, source_of(reference) if reference else ""
 
 
 def _label_from(key: str, expression: str, scope: Scope) -> str:
@@ -142,9 +142,7 @@ def _check_metadata(labels: dict[str, str], annotations: dict[str, str]) -> None
     """The API server would refuse these, and with them every status that we write."""
     path = ("spec", "workflowMetadata")
     problems = [
-        Problem(path, f"invalid key {quote(key)}")
-        for key in (*labels, *annotations)
-        if not _KEY.fullmatch(key)
+        Problem(path, f"invalid key {quote(key)}") for key in (*labels, *annotations) if _KEY.fault(key)
     ]
     problems += [
         Problem(
@@ -152,7 +150,7 @@ def _check_metadata(labels: dict[str, str], annotations: dict[str, str]) -> None
             f"invalid label value {quote(value)}: use up to 63 letters, digits, -, _ and .",
         )
         for key, value in labels.items()
-        if not _LABEL_VALUE.fullmatch(value)
+        if _LABEL_VALUE.fault(value)
     ]
     if sum(len(key) + len(value) for key, value in annotations.items()) > 64 * 1024:
         problems.append(Problem((*path, "annotations"), "they come to more than 64 KiB"))

@@ -11,7 +11,6 @@ from tally_controller.engine.scope import global_scope
 from tally_controller.engine.turn import KUBERNETES, Turn, clip, gist
 from tally_ledger import events as ev
 from tally_ledger.model import Belonging, Phase, Wait, WaitKind, Workflow
-from tally_schema.manifest import API_VERSION
 
 CLAIMS = "persistentvolumeclaims"
 BUDGETS = "poddisruptionbudgets"
@@ -43,12 +42,11 @@ def plan(turn: Turn) -> None:
 def _manifest(
     workflow: Workflow, version: str, kind: str, name: str, spec: Document, given: Document
 ) -> Document:
-    owner = {"apiVersion": API_VERSION, "kind": "Workflow", "name": workflow.name, "uid": workflow.object.uid}
     metadata = {
         "name": name,
         "labels": given.get("labels", {}) | {names.WORKFLOW: workflow.name},
         "annotations": given.get("annotations", {}),
-        "ownerReferences": [owner | {"controller": True, "blockOwnerDeletion": True}],
+        "ownerReferences": [names.owner_reference("Workflow", workflow.name, workflow.object.uid)],
     }
     return {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}
 

@@ -10,6 +10,7 @@ import msgspec
 
 from tally_schema.errors import BadInput
 from tally_schema.manifest import TEMPLATE_KINDS, Template
+from tally_schema.manifest.argo_fields import STORES
 from tally_schema.problems import quote
 
 Document = dict[str, Any]
@@ -48,7 +49,6 @@ _TEXT_MAPS = frozenset({"annotations", "labels", "matchLabels", "nodeSelector"})
 _MAY_BE_EMPTY = frozenset({"default", "value"})
 
 _PARAMETER_SOURCES = ("value", "default", "valueFrom")
-_ARTIFACT_STORES = ("artifactory", "azure", "gcs", "git", "hdfs", "http", "oss", "plugin", "raw", "s3")
 
 _ORDER = "$setElementOrder/"
 _REMOVE = "$deleteFromPrimitiveList/"
@@ -222,7 +222,7 @@ def _without_outranked_arguments(lower: Document, upper: Document) -> Document:
 
 def _shared_store(lower: Document, upper: Document) -> Document:
     """An artifact may inherit a bucket or an endpoint, but only from one in the same kind of store."""
-    stores = {store: lower[store] for store in _ARTIFACT_STORES if store in lower and store in upper}
+    stores = {store: lower[store] for store in STORES if store in lower and store in upper}
     return {"name": lower.get("name"), **stores}
 
 

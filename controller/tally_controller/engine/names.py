@@ -3,9 +3,11 @@
 import uuid
 from collections.abc import Container
 from itertools import count
-from typing import Self
+from typing import Any, Self
 
 import msgspec
+
+from tally_schema.manifest import API_VERSION
 
 ARGO = "workflows.argoproj.io/"
 COMPLETED = f"{ARGO}completed"
@@ -14,6 +16,8 @@ INSTANCE = f"{ARGO}controller-instanceid"
 NODE_ID = f"{ARGO}node-id"
 WORKFLOW = f"{ARGO}workflow"
 CRON_WORKFLOW = f"{ARGO}cron-workflow"
+SCHEDULED_TIME = f"{ARGO}scheduled-time"
+PROGRESS = f"{ARGO}progress"
 
 SHARD = "tallyflow.dev/shard"
 ORIGIN = "tallyflow.dev/origin"
@@ -58,6 +62,16 @@ def pod_name(workflow: str, node: str, template: str) -> str:
         return workflow
     prefix = f"{workflow}-{template}" if template else workflow
     return f"{prefix[:_POD_PREFIX_LENGTH]}-{node.rpartition('-')[2]}"
+
+
+def owner_reference(kind: str, name: str, uid: str) -> dict[str, Any]:
+    owner = {"apiVersion": API_VERSION, "kind": kind, "name": name, "uid": uid}
+    return owner | {"controller": True, "blockOwnerDeletion": True}
+
+
+def pod_labels(workflow: str, instance_id: str) -> dict[str, str]:
+    """Those that Argo's tools select a workflow's pods by."""
+    return {WORKFLOW: workflow, COMPLETED: "false"} | ({INSTANCE: instance_id} if instance_id else {})
 
 
 def fnv1a(text: str) -> int:

@@ -69,7 +69,7 @@ def _follow(turn: Turn, node: Node, seen: PodObject) -> None:
         )
         turn.run.wake(node.id, turn.cause)
     containers.follow(turn, node, seen)
-    _take_progress(turn, node.id, seen.metadata.annotations.get(f"{names.ARGO}progress", ""))
+    _take_progress(turn, node.id, seen.metadata.annotations.get(names.PROGRESS, ""))
     stop = _stop(turn, node, pod)
     if end := endings.end_of(seen, turn.now, hurry=stop is None):
         return _end(turn, node, end if pod.reports else replace(end, reports={}), host)

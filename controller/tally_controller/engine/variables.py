@@ -70,7 +70,7 @@ def constants(
     }
     if spec.priority is not None:
         fixed["priority"] = str(spec.priority)
-    if scheduled := annotations.get(f"{names.ARGO}scheduled-time"):
+    if scheduled := annotations.get(names.SCHEDULED_TIME):
         fixed["scheduledTime"] = scheduled
     for group, values, whole in (
         ("parameters", parameters, items.to_json(msgspec.to_builtins(spec.arguments.parameters) or None)),

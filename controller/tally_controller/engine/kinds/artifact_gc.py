@@ -108,8 +108,7 @@ def _scheduled(turn: Turn, node: Node, batch: list[Entry]) -> ev.NodeScheduled:
     scope, spec = global_scope(turn), turn.run.program.spec
     rule = _rule(turn, batch[0])
     metadata = rule.get("podMetadata", {})
-    labels = {names.WORKFLOW: workflow.name, names.COMPLETED: "false", names.SHARD: str(workflow.shard)}
-    labels |= {names.INSTANCE: settings.instance_id} if settings.instance_id else {}
+    labels = names.pod_labels(workflow.name, settings.instance_id) | {names.SHARD: str(workflow.shard)}
     annotations = {names.NODE_ID: node.id, names.ORIGIN: str(next_origin(turn))}
     doomed = [_written(turn.state, writer)[name] for writer, name in batch]
     manifest = removal_pod(

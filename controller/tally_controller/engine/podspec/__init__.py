@@ -6,7 +6,6 @@ from tally_controller.engine.podspec.plan import HELPER, INIT, MAIN, PodPlan, Po
 from tally_controller.engine.podspec.progress import read_progress, reports_progress
 from tally_controller.engine.podspec.removal import removal_pod
 from tally_controller.engine.podspec.report import InLog, Report, ReportError, read_log, read_report
-from tally_executor.artifacts.contract import Moved
 
 __all__ = [
     "FINALIZER",
@@ -14,7 +13,6 @@ __all__ = [
     "INIT",
     "MAIN",
     "InLog",
-    "Moved",
     "PodPlan",
     "PodSpecError",
     "Report",

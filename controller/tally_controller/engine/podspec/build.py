@@ -1,5 +1,6 @@
 """Builds a step's pod: first what the manifest asks for, then its patches, and last the executor."""
 
+from tally_controller.engine import names
 from tally_controller.engine.podspec import agents
 from tally_controller.engine.podspec.cast import Cast
 from tally_controller.engine.podspec.containers import (
@@ -17,7 +18,6 @@ from tally_controller.engine.podspec.volumes import add_mounted_volumes, own_vol
 
 FINALIZER = "tallyflow.dev/result"
 DAEMON_ANNOTATION = "tallyflow.dev/daemon"
-_ARGO = "workflows.argoproj.io/"
 
 
 def build_pod(plan: PodPlan) -> Document:
@@ -58,10 +58,8 @@ def _metadata(plan: PodPlan, cast: Cast) -> Document:
     labels |= plan.template.metadata.labels
     annotations |= plan.template.metadata.annotations
 
-    labels |= {f"{_ARGO}workflow": plan.workflow_name, f"{_ARGO}completed": "false"}
-    if plan.settings.instance_id:
-        labels[f"{_ARGO}controller-instanceid"] = plan.settings.instance_id
-    annotations |= {f"{_ARGO}node-name": plan.node_name, f"{_ARGO}node-id": plan.node_id}
+    labels |= names.pod_labels(plan.workflow_name, plan.settings.instance_id)
+    annotations |= {f"{names.ARGO}node-name": plan.node_name, names.NODE_ID: plan.node_id}
     annotations |= cast.annotations()
     if plan.template.daemon:
         annotations[DAEMON_ANNOTATION] = "true"

@@ -1,6 +1,5 @@
 """What Kubernetes and Linux would refuse, said in the step's own terms before a pod is created."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,19 +7,19 @@ import msgspec
 
 from tally_controller.engine.podspec.containers import SCRIPT_ANNOTATION
 from tally_controller.engine.podspec.plan import Document, PodSpecError
+from tally_controller.lang.go import strings
 
 _MAX_STRING = 128 * 1024 - 1  # Linux's MAX_ARG_STRLEN, less the closing NUL.
 _MAX_ANNOTATIONS = 256 * 1024
 _MAX_POD = 1536 * 1024  # etcd's default limit on a request.
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _USE_A_FILE = "pass it through an artifact or a volume instead"
 
 
 def as_unicode(value: Any) -> Any:
     """Bytes of an output that were not UTF-8 are held as surrogates, which JSON cannot carry."""
     if isinstance(value, str):
-        return _SURROGATE.sub("\ufffd", value)
+        return strings.valid(value)
     if isinstance(value, dict):
         return {as_unicode(key): as_unicode(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -6,8 +6,9 @@ from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
 
+from tally_controller.engine import names
 from tally_schema.errors import TallyError
-from tally_schema.manifest import API_VERSION, Template, WorkflowSpec
+from tally_schema.manifest import Template, WorkflowSpec
 from tally_schema.settings import Entrypoint, Settings
 
 T = TypeVar("T")
@@ -55,14 +56,7 @@ class PodPlan(Struct, frozen=True, kw_only=True):
 
 
 def owner_reference(plan: PodPlan) -> Document:
-    return {
-        "apiVersion": API_VERSION,
-        "kind": "Workflow",
-        "name": plan.workflow_name,
-        "uid": plan.workflow_uid,
-        "controller": True,
-        "blockOwnerDeletion": True,
-    }
+    return names.owner_reference("Workflow", plan.workflow_name, plan.workflow_uid)
 
 
 def literal(text: str) -> str:

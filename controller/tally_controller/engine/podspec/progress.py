@@ -2,17 +2,17 @@
 
 import re
 
+from tally_controller.engine import names
 from tally_schema.manifest import Template
 
 VARIABLE = "ARGO_PROGRESS_FILE"
-_ANNOTATION = "workflows.argoproj.io/progress"
 _LINE = re.compile(rb"^progress ([0-9]{1,18})/([0-9]{1,18})\n", re.MULTILINE)
 
 
 def reports_progress(template: Template) -> bool:
     """Watching the file takes a helper, so only a step that shows some sign of writing it gets one."""
     bodies = (template.container, template.script, template.container_set)
-    return _ANNOTATION in template.metadata.annotations or VARIABLE in repr(bodies)
+    return names.PROGRESS in template.metadata.annotations or VARIABLE in repr(bodies)
 
 
 def read_progress(log_tail: bytes) -> str:
