@@ -7,5 +7,5 @@ import yaml
 
 
 def manifests() -> list[dict[str, Any]]:
-    """The definitions of Workflow, WorkflowTemplate and ClusterWorkflowTemplate, ready to apply."""
+    """One for each of Argo's kinds that Tallyflow serves, ready to apply."""
     return list(yaml.safe_load_all((files(__name__) / "crds.yaml").read_text(encoding="utf-8")))

@@ -39,10 +39,8 @@ from tally_schema.manifest.templates import (
 )
 from tally_schema.manifest.workflows import (
     API_VERSION,
-    ClusterWorkflowTemplate,
     Workflow,
     WorkflowSpec,
-    WorkflowTemplate,
     WorkflowTemplateRef,
 )
 
@@ -52,7 +50,6 @@ __all__ = [
     "Arguments",
     "Backoff",
     "Call",
-    "ClusterWorkflowTemplate",
     "ContinueOn",
     "Counter",
     "DAGTask",
@@ -88,7 +85,6 @@ __all__ = [
     "WorkflowMetadata",
     "WorkflowSpec",
     "WorkflowStep",
-    "WorkflowTemplate",
     "WorkflowTemplateRef",
     "decode_spec",
     "decode_workflow",

@@ -1,4 +1,4 @@
-"""The workflow spec, and the objects that carry one."""
+"""The workflow spec, and the object that carries one."""
 
 from typing import Any
 
@@ -76,19 +76,10 @@ class WorkflowSpec(Part, frozen=True, kw_only=True):
 
 
 class Workflow(Part, frozen=True, kw_only=True):
+    """A WorkflowTemplate or a ClusterWorkflowTemplate is read as one too."""
+
     api_version: str = ""
     kind: str = ""
     metadata: dict[str, Any] = {}
     spec: WorkflowSpec = WorkflowSpec()
     status: dict[str, Any] = {}
-
-
-class WorkflowTemplate(Part, frozen=True, kw_only=True):
-    api_version: str = ""
-    kind: str = ""
-    metadata: dict[str, Any] = {}
-    spec: WorkflowSpec = WorkflowSpec()
-
-
-class ClusterWorkflowTemplate(WorkflowTemplate, frozen=True, kw_only=True):
-    pass
