@@ -17,7 +17,7 @@ from tally_controller.cli.terminal import log_line, say, show, show_data, styled
 from tally_controller.cli.venues import Venue
 from tally_controller.engine.observed import Heading
 from tally_controller.engine.view import argo_workflow
-from tally_controller.explain.words import counted, shortened
+from tally_controller.explain.words import blames_a_child, counted, shortened
 from tally_controller.kube.api import WORKFLOWS, Cluster, Refused, Unanswered
 from tally_ledger.fold import Entry
 from tally_ledger.model import FactKind, Node, Phase, Role, WaitKind
@@ -88,7 +88,7 @@ class Attendance:
         elif not workflow.finished and workflow.gone:
             show(["", styled("The Workflow object is missing: see `tally recover`.", "red")], stream)
         # A message that names a child by its id, or repeats a step's, adds nothing to what follows.
-        message = "" if workflow.message.startswith("child '") else workflow.message
+        message = "" if blames_a_child(workflow.message) else workflow.message
         if message and all(node.message != message for node in failed):
             show(["", styled(message, "red")], stream)
         for node in failed[:_FAILURES_SHOWN]:

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from tally_controller.explain.nodes import path_of
-from tally_controller.explain.words import span
+from tally_controller.explain.words import named_values, span
 from tally_ledger.model import FactKind, Node, NodeType, Outputs
 from tally_ledger.state import State
 
@@ -44,7 +44,7 @@ def diff(a: State, b: State) -> list[Difference]:
         *_compare("images", _images(a), _images(b), both=True),
         *_compare("outcomes", _outcomes(a, ours), _outcomes(b, theirs)),
         *_compare("outputs", _globals(a, FactKind.OUTPUT), _globals(b, FactKind.OUTPUT)),
-        *_compare("outputs", *of_shared(_outputs)),
+        *_compare("outputs", *of_shared(lambda node: named_values(node.outputs or Outputs()))),
         *_slower_or_faster(_durations(a, ours), _durations(b, theirs)),
     ]
 
@@ -112,11 +112,6 @@ def _outcomes(state: State, nodes: dict[str, Node]) -> dict[str, str]:
         return f"{node.phase}: {node.message}" if node.message and is_leaf else str(node.phase)
 
     return {WORKFLOW: str(state.workflow.phase)} | {path: outcome(node) for path, node in nodes.items()}
-
-
-def _outputs(node: Node) -> dict[str, str]:
-    outputs = node.outputs or Outputs()
-    return outputs.parameters | ({} if outputs.result is None else {"result": outputs.result})
 
 
 def _durations(state: State, nodes: dict[str, Node]) -> dict[str, timedelta]:

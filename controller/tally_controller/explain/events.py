@@ -1,6 +1,6 @@
 """One readable sentence for each event."""
 
-from tally_controller.explain.words import assignments, lock_names, shortened, some, waiting
+from tally_controller.explain.words import assignments, lock_names, named_values, shortened, some, waiting
 from tally_ledger import events as ev
 from tally_ledger.model import ADMISSION, Controls, Outputs, PodEnd, Rerun, Subject, Wait
 
@@ -147,9 +147,8 @@ def _ending(end: PodEnd) -> str:
 def _outputs(outputs: Outputs | None) -> str:
     if outputs is None:
         return ""
-    values = outputs.parameters | ({} if outputs.result is None else {"result": outputs.result})
     artifacts = f"artifacts {some(list(outputs.artifacts))}" if outputs.artifacts else ""
-    return "; ".join(filter(None, (assignments(values), artifacts)))
+    return "; ".join(filter(None, (assignments(named_values(outputs)), artifacts)))
 
 
 def _controls(controls: Controls) -> str:

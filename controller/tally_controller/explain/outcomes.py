@@ -5,7 +5,7 @@ from tally_controller.engine.recovery import VANISHED
 from tally_controller.explain.events import describe
 from tally_controller.explain.inquiry import Cause, Inquiry
 from tally_controller.explain.pod_waits import pod_wait
-from tally_controller.explain.words import assignments, counted, lasted, shortened, some, span
+from tally_controller.explain.words import assignments, blames_a_child, counted, lasted, shortened, some, span
 from tally_ledger.model import UNSUCCESSFUL, Node, NodeType, Phase, Pod, WaitKind
 from tally_schema.manifest import DAGTask
 
@@ -32,8 +32,7 @@ def explain(inquiry: Inquiry, node: Node) -> Cause:
         text = f"{name} gave up after {counted(len(attempts), 'attempt')}: {node.message}"
         return Cause(text, inquiry.follow(attempts[-1:], explain), node=node.id)
     culprits = _culprits(inquiry, node)
-    # A message that names a child by its id says less than the child's own line does.
-    message = "" if culprits and node.message.startswith("child '") else node.message
+    message = "" if culprits and blames_a_child(node.message) else node.message
     return Cause(_verdict(node, message), inquiry.follow(culprits, explain), node=node.id)
 
 

@@ -9,7 +9,7 @@ from tally_controller.engine.recovery import RECOVERABLE_FOR, awaits_recovery
 from tally_controller.explain import locks, outcomes, waits
 from tally_controller.explain.inquiry import Cause, Inquiry
 from tally_controller.explain.nodes import matching, no_such_node
-from tally_controller.explain.words import lasted, some, span, waiting
+from tally_controller.explain.words import blames_a_child, lasted, some, span, waiting
 from tally_controller.lang import depends
 from tally_ledger.events import Record
 from tally_ledger.model import UNSUCCESSFUL, ClaimStage, Gone, Node, NodeType, Phase
@@ -111,7 +111,7 @@ def _workflow(inquiry: Inquiry, general: list[Cause]) -> Cause:
     if root is not None and failed[:1] == [root] and root.plan.type in _BOUNDARIES and because[0].because:
         # The root has the workflow's name, and its line would only say the same again.
         failed, because = failed[1:], because[0].because + because[1:]
-    told = workflow.message.startswith("child '") or any(each.message == workflow.message for each in failed)
+    told = blames_a_child(workflow.message) or any(each.message == workflow.message for each in failed)
     if workflow.message and not told:
         text += f": {workflow.message}"
     return Cause(text, general + because + _aftermath(inquiry))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from tally_ledger.model import Wait, WaitKind
+from tally_ledger.model import Outputs, Wait, WaitKind
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 _WAITS = {
@@ -51,6 +51,15 @@ def shortened(text: str, most: int = 80) -> str:
 
 def assignments(values: dict[str, str]) -> str:
     return some([f"{name}={shortened(value, 40)}" for name, value in values.items()])
+
+
+def named_values(outputs: Outputs) -> dict[str, str]:
+    return outputs.parameters | ({} if outputs.result is None else {"result": outputs.result})
+
+
+def blames_a_child(message: str) -> bool:
+    """Such a message names the child by its id, and says less than the child's own does."""
+    return message.startswith("child '")
 
 
 def lock_names(locks: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from datetime import UTC
 
 from aiohttp import web
 
+from tally_controller.explain.words import blames_a_child
 from tally_controller.kube.api import WORKFLOWS
 from tally_controller.server import access, finding, wire
 from tally_controller.server.errors import Rejected
@@ -92,7 +93,7 @@ def summary(workflow: Workflow) -> wire.Document:
 def _is_vague(listed: lookup.Listed) -> bool:
     """Whether it failed with a message that names no cause, and is small enough to look into for a list."""
     workflow = listed.workflow
-    vague = not workflow.message or workflow.message.startswith("child '")
+    vague = not workflow.message or blames_a_child(workflow.message)
     return workflow.phase in UNSUCCESSFUL and vague and listed.total <= _MOST_STEPS_SEARCHED
 
 
