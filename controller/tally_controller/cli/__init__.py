@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError
 
+from tally_controller.cli.escaping import safe
 from tally_schema.errors import BadInput, TallyError
 
 VERBS = {
@@ -96,7 +97,5 @@ def _version() -> str:
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    from tally_controller.cli.lint import printable
-
-    print("tally: " + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    print("tally: " + "\n".join(map(safe, message.split("\n"))), file=sys.stderr)
     sys.exit(code)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import App, Parameter
 
 from tally_controller.cli import flags
-from tally_controller.cli.flags import OUTPUT, Switch
+from tally_controller.cli.flags import OUTPUT, AllNamespaces, Switch
 from tally_controller.cli.session import HERE, Session, Target
 from tally_schema.errors import BadInput, TallyError
 
@@ -26,7 +26,7 @@ _MOST_TICKS_SHOWN = 100_000
 @app.command(name="list")
 async def list_crons(
     *,
-    all_namespaces: Annotated[Switch, Parameter(name=["--all-namespaces", "-A"])] = False,
+    all_namespaces: AllNamespaces = False,
     selector: Annotated[str, Parameter(name=["--selector", "-l"], show_default=False)] = "",
     output: Form = "table",
     target: Target = HERE,

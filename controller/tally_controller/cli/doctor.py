@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from tally_controller.cli.session import Target, safe
+from tally_controller.cli.escaping import safe
+from tally_controller.cli.session import Target
 from tally_schema.errors import BadInput, TallyError
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from tally_schema.errors import BadInput, TallyError
 
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 Follow = Annotated[Switch, Parameter(name=["--follow", "-f"])]
+AllNamespaces = Annotated[Switch, Parameter(name=["--all-namespaces", "-A"])]
 Repeated = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
 Parameters = Annotated[Repeated, Parameter(name=["--parameter", "-p"])]
 OUTPUT = Parameter(name=["--output", "-o"])

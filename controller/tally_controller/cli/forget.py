@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from tally_controller.cli.session import HERE, Session, Target, safe
+from tally_controller.cli.escaping import safe
+from tally_controller.cli.session import HERE, Session, Target
 from tally_schema.errors import BadInput, TallyError
 
 if TYPE_CHECKING:

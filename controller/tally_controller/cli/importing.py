@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 from cyclopts import Parameter
 
-from tally_controller.cli.session import safe
+from tally_controller.cli.escaping import safe
 from tally_schema.errors import BadInput
 
 if TYPE_CHECKING:

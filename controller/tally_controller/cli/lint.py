@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from tally_controller.cli.escaping import safe
 from tally_schema.errors import BadInput
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Remark:
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file
         parts = (place, "warning" if self.severity == "warning" else "", self.path, self.message)
-        return printable(": ".join(filter(None, parts)))
+        return safe(": ".join(filter(None, parts)))
 
 
 @dataclass
@@ -77,11 +78,11 @@ def lint(
     for path in paths:
         # The parser lets these through only so that a lone - can mean standard input.
         if path.startswith("-") and path != STDIN and not os.path.exists(path):
-            raise BadInput(printable(f"unknown option {path}; see tally lint --help"))
+            raise BadInput(safe(f"unknown option {path}; see tally lint --help"))
     report = Report()
     _check(_read_all(paths, report), report, _workflow_defaults(settings), submitting=False)
     if not report.manifests and not report.remarks:
-        raise BadInput(printable(_nothing_in(", ".join(paths))))
+        raise BadInput(safe(_nothing_in(", ".join(paths))))
     if output == "json":
         print(json.dumps(_as_json(report), indent=2))
     else:
@@ -104,7 +105,7 @@ def read_to_submit(file: str, edit: Callable[[dict[str, Any]], None] | None = No
     try:
         documents = _read(file)
     except Unreadable as error:
-        raise BadInput(printable(str(error))) from None
+        raise BadInput(safe(str(error))) from None
     for document in documents:
         if edit and document.body.get("kind") == "Workflow":
             try:
@@ -120,7 +121,7 @@ def check_to_submit(file: str, documents: list[Document], defaults: dict[str, An
     report = Report()
     _check(documents, report, defaults, submitting=True)
     if not report.manifests:
-        raise BadInput(printable(_nothing_in(file)))
+        raise BadInput(safe(_nothing_in(file)))
     if errors := [str(remark) for remark in report.remarks if remark.severity == "error"]:
         more = len(errors) - _LISTED_ON_REFUSAL
         raise BadInput(
@@ -128,13 +129,6 @@ def check_to_submit(file: str, documents: list[Document], defaults: dict[str, An
         )
     for warning in report.remarks:
         print(warning, file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    """Spells out whatever a terminal would act on: escapes, line breaks, changes of direction."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
 
 
 def _workflow_defaults(settings: str) -> dict[str, Any] | None:
@@ -228,7 +222,7 @@ def _feature_table(report: Report) -> Iterator[str]:
         width = max(map(len, report.features))
         yield "\nUnsupported features, by the number of manifests that use them:"
         for feature, files in _by_use(report):
-            yield f"  {len(files):>4}  {feature:<{width}}  first in {printable(files[0])}"
+            yield f"  {len(files):>4}  {feature:<{width}}  first in {safe(files[0])}"
         yield ""
 
 

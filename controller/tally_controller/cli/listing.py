@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from tally_controller.cli.flags import OUTPUT, Repeated, Switch, moment
+from tally_controller.cli.flags import OUTPUT, AllNamespaces, Repeated, Switch, moment
 from tally_controller.cli.session import HERE, Session, Target
 from tally_schema.errors import BadInput
 
@@ -24,7 +24,7 @@ _PAGE = 500
 
 async def list_workflows(
     *,
-    all_namespaces: Annotated[Switch, Parameter(name=["--all-namespaces", "-A"])] = False,
+    all_namespaces: AllNamespaces = False,
     status: Repeated = (),
     running: Switch = False,
     completed: Switch = False,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from tally_controller.cli.flags import OUTPUT, Switch, moment
+from tally_controller.cli.flags import OUTPUT, AllNamespaces, Switch, moment
 from tally_controller.cli.session import HERE, Session, Target
 from tally_schema.errors import BadInput, TallyError
 
@@ -26,7 +26,7 @@ _HEADER = ("  STATE", "FOR", "PRIORITY", "WORKFLOW", "STEP")
 async def show_locks(
     *,
     at: str | None = None,
-    all_namespaces: Annotated[Switch, Parameter(name=["--all-namespaces", "-A"])] = False,
+    all_namespaces: AllNamespaces = False,
     everything: Annotated[Switch, Parameter(name="--all")] = False,
     output: Annotated[Literal["text", "json"], OUTPUT] = "text",
     target: Target = HERE,

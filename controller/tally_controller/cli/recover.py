@@ -1,14 +1,11 @@
 """`tally recover`."""
 
 import sys
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from tally_controller.cli.session import HERE, Session, Target, safe
+from tally_controller.cli.escaping import safe
+from tally_controller.cli.flags import AllNamespaces, Switch
+from tally_controller.cli.session import HERE, Session, Target
 from tally_schema.errors import TallyError
-
-Switch = Annotated[bool, Parameter(negative="")]
 
 _ANSWER_SECONDS = 30
 
@@ -16,7 +13,7 @@ _ANSWER_SECONDS = 30
 def recover(
     *names: str,
     target: Target = HERE,
-    all_namespaces: Annotated[bool, Parameter(name=["--all-namespaces", "-A"], negative="")] = False,
+    all_namespaces: AllNamespaces = False,
     yes: Switch = False,
     rerun_interrupted: Switch = False,
 ) -> None:

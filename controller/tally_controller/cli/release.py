@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from tally_controller.cli.session import Target, safe
+from tally_controller.cli.escaping import safe
+from tally_controller.cli.flags import AllNamespaces, Switch
+from tally_controller.cli.session import Target
 from tally_schema.errors import BadInput, TallyError
 
 if TYPE_CHECKING:
@@ -27,10 +29,10 @@ def release(
     namespace: Annotated[str | None, Parameter(name=["--namespace", "-n"])] = None,
     context: str | None = None,
     kubeconfig: str | None = None,
-    all_namespaces: Annotated[bool, Parameter(name=["--all-namespaces", "-A"], negative="")] = False,
-    dry_run: Annotated[bool, Parameter(negative="")] = False,
+    all_namespaces: AllNamespaces = False,
+    dry_run: Switch = False,
     wait: float = 0,
-    without_database: Annotated[bool, Parameter(negative="")] = False,
+    without_database: Switch = False,
     instanceid: str | None = None,
 ) -> None:
     """Take Tallyflow's finalizer off pods, for an uninstall or a long outage. Stop the controllers first.

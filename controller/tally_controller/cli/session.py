@@ -12,12 +12,11 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from cyclopts import Parameter
 
-from tally_controller.cli.lint import printable as safe
+from tally_controller.cli.kubeconfig import default_namespace
 from tally_schema.errors import BadInput, TallyError
 
 if TYPE_CHECKING:
@@ -34,10 +33,8 @@ if TYPE_CHECKING:
     from tally_ledger.search import Search
     from tally_ledger.state import State
 
-__all__ = ["HERE", "Place", "Session", "Target", "database_is_configured", "safe"]
 
 _NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
-_IN_CLUSTER_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 @Parameter(name="*")
@@ -73,7 +70,9 @@ class Target:
 
     def resolve_namespace(self) -> str:
         """Needs no cluster and no credentials, so that history can be read with a database alone."""
-        namespace = self._configured_namespace() if self.namespace is None else self.namespace
+        namespace = self.namespace
+        if namespace is None:
+            namespace = default_namespace(self.kubeconfig, self.context)
         if not _NAMESPACE.fullmatch(namespace):
             raise BadInput(f"{namespace!r} is not a namespace: use lower-case letters, digits and dashes.")
         return namespace
@@ -85,20 +84,6 @@ class Target:
         if self.server is not None:
             raise BadInput("This command needs the cluster itself, and no server can stand in.")
         return Client.open(kubeconfig=self.kubeconfig, context=self.context)
-
-    def _configured_namespace(self) -> str:
-        named = self.kubeconfig or os.environ.get("KUBECONFIG")
-        if not named and not self.context and "KUBERNETES_SERVICE_HOST" in os.environ:
-            return _IN_CLUSTER_NAMESPACE.read_text().strip() if _IN_CLUSTER_NAMESPACE.exists() else "default"
-        paths = [Path(path).expanduser() for path in (named or "~/.kube/config").split(os.pathsep) if path]
-        files = [_read_kubeconfig(path) for path in paths if self.kubeconfig or os.path.exists(path)]
-        current = self.context or next(filter(None, (file.current_context for file in files)), None)
-        for file in files:
-            if current in file.namespaces:
-                return file.namespaces[current] or "default"
-        if self.context:
-            raise BadInput(f"The kubeconfig has no context {self.context!r}.")
-        return "default"
 
 
 HERE = Target()
@@ -176,7 +161,7 @@ class Session(ABC):
 
     @abstractmethod
     async def records(self, stream: str, *, after: int = 0, until: datetime | None = None) -> list[Record]:
-        """None if there is no such stream yet."""
+        """Empty if there is no such stream yet."""
 
     @abstractmethod
     async def page(self, wanted: Search, most: int, after: lookup.Place | None) -> list[lookup.Listed]:
@@ -229,24 +214,3 @@ def erased(name: str) -> TallyError:
 
 def database_is_configured() -> bool:
     return any(os.environ.get(name, "").strip() for name in ("TALLY_DATABASE_URL", "TALLY_DATABASE_DIR"))
-
-
-@dataclass(frozen=True)
-class _Kubeconfig:
-    current_context: str | None
-    namespaces: dict[str | None, str]
-    """By context."""
-
-
-def _read_kubeconfig(path: Path) -> _Kubeconfig:
-    import yaml
-
-    try:
-        content: Any = yaml.safe_load(path.read_bytes()) or {}
-        contexts = content.get("contexts") or []
-        namespaces = {each["name"]: str(each["context"].get("namespace") or "") for each in contexts}
-        return _Kubeconfig(content.get("current-context"), namespaces)
-    except OSError as error:
-        raise BadInput(f"Cannot read the kubeconfig {path}: {error.strerror}.") from None
-    except (yaml.YAMLError, AttributeError, KeyError, TypeError):
-        raise BadInput(f"{path} is not a kubeconfig file.") from None

@@ -117,7 +117,7 @@ def warn_of_unused(parameters: Mapping[str, str], spec: Body) -> None:
 
 
 async def _workflow_defaults(target: Target) -> Body:
-    """None if they cannot be had, so that the manifest's own faults are what is reported."""
+    """Empty if they cannot be had, so that the manifest's own faults are what is reported."""
     with suppress(TallyError, TimeoutError):
         async with asyncio.timeout(_DEFAULTS_SECONDS), Session.open(target) as session:
             return await session.workflow_defaults()

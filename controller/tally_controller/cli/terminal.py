@@ -1,4 +1,4 @@
-"""All that the verbs print goes through here, so that no text of a user's can act on a terminal."""
+"""Lines, tables and data for a terminal or a pipe, in which no text of a user's can act on a terminal."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from tally_controller.cli.session import safe
+from tally_controller.cli.escaping import safe
 
 Cell = str | Text
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from tally_controller.cli.flags import Switch
 from tally_controller.cli.session import HERE, Session, Target
 from tally_schema.errors import BadInput, TallyError
 
@@ -26,7 +27,7 @@ def trace(
     /,
     *,
     file: Annotated[str | None, Parameter(name=["--file", "-f"], allow_leading_hyphen=True)] = None,
-    values: Annotated[bool, Parameter(negative="")] = False,
+    values: Switch = False,
     target: Target = HERE,
 ) -> None:
     """Send the trace of each finished run of a workflow to the collector that OTEL_* names, or to a file.
