@@ -26,7 +26,6 @@ def build_app(
     middlewares = [answer_errors, access.authenticate, turns.give_back]
     app = web.Application(middlewares=middlewares, client_max_size=limits.body_bytes)
     app[keys.DATABASE] = database
-    app[keys.CLUSTER] = cluster
     app[keys.SETTINGS] = settings
     app[keys.NAMESPACE] = namespace
     app[keys.LIMITS] = limits

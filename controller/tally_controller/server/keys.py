@@ -5,7 +5,6 @@ from collections.abc import Callable
 import msgspec
 from aiohttp import web
 
-from tally_controller.kube.client import Client
 from tally_ledger.postgres.database import Database
 from tally_schema.settings import Settings
 
@@ -26,8 +25,6 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
 
 
 DATABASE = web.AppKey("database", Database)
-CLUSTER = web.AppKey("cluster", Client)
-"""It has no credentials. To reach Kubernetes, use `access.caller(request).cluster`."""
 LIMITS = web.AppKey("limits", Limits)
 POLICY = web.AppKey("policy", Policy)
 NAMESPACE = web.AppKey("namespace", str)
