@@ -117,7 +117,7 @@ def start_call(turn: Turn, plan: NodePlan, call: Call, scope: Scope) -> None:
     try:
         plan = aimed(turn, plan, call, scope)
         condition = scope.require(call.when)
-        if not when.evaluate(condition):
+        if not when.evaluate(condition, turn.meter):
             return pass_over(turn, plan, Phase.SKIPPED, f"when '{condition}' evaluated false")
         check_aim(turn, plan, call)
         arguments = arguments_of(turn, call.arguments, scope)

@@ -80,6 +80,16 @@ def test_heavy_expressions_end_a_decision_early(heavy):
     assert world.advance().state.progress == "4/4"
 
 
+def test_heavy_conditions_end_a_decision_early():
+    heavy = " && ".join(["{{item}} < 9"] * 4500)
+    world = World(
+        spec(steps(call("a", withSequence={"count": "4"}, when=heavy, arguments={"text": ""})), PAUSE)
+    )
+    assert engine.decide(world.run, [], world.now, world.environment).more
+    assert world.state.total == 1
+    assert world.advance().state.progress == "4/4"
+
+
 def test_reading_an_absent_name_does_not_look_at_every_task(monkeypatch):
     looked, fields = [], Siblings._fields
     monkeypatch.setattr(Siblings, "_fields", lambda self, name: looked.append(name) or fields(self, name))

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from tally_controller.lang.errors import Fault, LangError, shorten
 from tally_controller.lang.gotext import scalar
-from tally_controller.lang.limits import MAX_CONDITION, MAX_NESTING, Budget, cached, check_length
+from tally_controller.lang.limits import MAX_CONDITION, MAX_NESTING, Budget, Meter, cached, check_length
 from tally_controller.lang.when import operators
 from tally_controller.lang.when.operators import Value
 from tally_controller.lang.when.tokens import Kind, Token, tokenize
@@ -32,21 +32,23 @@ class _Chain:
     rest: tuple[tuple[Token, _Node], ...]
 
 
-@cached
-def evaluate(text: str) -> bool:
+def evaluate(text: str, meter: Meter | None = None) -> bool:
     """Whether a condition holds. Its tags must have been substituted. No condition at all holds."""
     if not text:
         return True
     check_length("the 'when' expression", text, MAX_CONDITION)
-    shown = shorten(text)
+    shown, budget, meter = shorten(text), Budget(), meter or Meter()
+    meter.steps += len(text)  # for parsing it
     try:
-        tree = _Parser(tokenize(text)).chain(0, 0)
+        tree = _parse(text)
     except Fault as fault:
         raise _located(f"Invalid 'when' expression '{shown}'", fault, text) from None
     try:
-        result = _value(tree, Budget())
+        result = _value(tree, budget)
     except Fault as fault:
         raise _located(f"Failed to evaluate 'when' expression '{shown}'", fault, text) from None
+    finally:
+        meter.add(budget)
     if not isinstance(result, bool):
         raise LangError(f"Expected boolean evaluation for '{shown}'. Got {shorten(scalar(result))}", 0, text)
     return result
@@ -55,6 +57,11 @@ def evaluate(text: str) -> bool:
 def check(text: str) -> None:
     """Raises what running a condition without tags would raise: it has no inputs, so that is known."""
     evaluate(text)
+
+
+@cached
+def _parse(text: str) -> _Node:
+    return _Parser(tokenize(text)).chain(0, 0)
 
 
 def _located(heading: str, fault: Fault, text: str) -> LangError:
