@@ -5,6 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from tally_controller.engine.call_names import task_node
 from tally_controller.engine.recovery import RECOVERABLE_FOR, awaits_recovery
 from tally_controller.explain import locks, outcomes, waits
 from tally_controller.explain.inquiry import Cause, Inquiry
@@ -156,7 +157,7 @@ def _unmet(inquiry: Inquiry, dag: Node, task: str) -> list[Node]:
         for name in depends.parse(call.depends).tasks or call.dependencies:
             if name not in seen:
                 seen.add(name)
-                node = inquiry.state.named(f"{dag.plan.name}.{name}")
+                node = task_node(inquiry.state, dag, name)
                 if node is None:
                     pending.append(name)
                 elif not node.settled:

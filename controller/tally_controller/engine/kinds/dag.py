@@ -7,6 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from tally_controller.engine import calls, items, loops
+from tally_controller.engine.call_names import filled_name, task_node
 from tally_controller.engine.hooks import has_hooks
 from tally_controller.engine.kinds.steps import continues
 from tally_controller.engine.outputs import succeed
@@ -56,7 +57,7 @@ def advance(turn: Turn, dag: Node) -> None:
     reason = no_more_members(turn, dag)
     while frontier.ready:
         name = frontier.ready[0]
-        started = _task_node(turn, dag, name) is None and _start_task(
+        started = task_node(turn.state, dag, name) is None and _start_task(
             turn, dag, blueprint.tasks[name], bool(reason)
         )
         frontier.ready.popleft()
@@ -84,18 +85,14 @@ def _route(turn: Turn, dag: Node) -> Route:
     return turn.run.remember(dag.id, "route", derive)
 
 
-def _task_node(turn: Turn, dag: Node, task: str) -> Node | None:
-    return turn.state.named(f"{dag.plan.name}.{task}")
-
-
 def _start_task(turn: Turn, dag: Node, task: DAGTask, halted: bool) -> bool:
     """Give the task its node. In a halted DAG only one that is omitted gets any."""
     needs = {
         name: node
         for name in _route(turn, dag).dependencies[task.name]
-        if (node := _task_node(turn, dag, name))
+        if (node := task_node(turn.state, dag, name))
     }
-    plan = calls.plan_under(turn, dag, f".{task.name}", call=task.name)
+    plan = calls.plan_under(turn, dag, f".{filled_name(turn, dag, task.name)}", call=task.name)
     plan = replace(plan, after=tuple(node.id for node in needs.values()), hooked=has_hooks(task))
     scope = scope_in(turn, dag).under({}, plan.name)
     try:
@@ -177,7 +174,8 @@ def advance_group(turn: Turn, group: Node) -> None:
     index = loops.next_place(turn.run, group, lambda plan: plan.index or 0)
     reason = no_more_members(turn, dag) if index < len(looped) else ""
     if index < len(looped) and not reason:
-        plan = _item_plan(turn, group, dag, task, index, items.label(task.name, index, looped[index]))
+        label = items.label(filled_name(turn, dag, task.name), index, looped[index])
+        plan = _item_plan(turn, group, dag, task, index, label)
         calls.start_call(
             turn, plan, task, loops.with_item(scope_in(turn, dag), task, looped, index, plan.name)
         )

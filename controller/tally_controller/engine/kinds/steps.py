@@ -6,6 +6,7 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from tally_controller.engine import calls, items, loops
+from tally_controller.engine.call_names import filled_name
 from tally_controller.engine.hooks import has_hooks
 from tally_controller.engine.kinds.pod import NEVER_STARTED
 from tally_controller.engine.outputs import succeed
@@ -81,14 +82,14 @@ def _offsets(turn: Turn, group: Node, boundary: Node, steps: list[WorkflowStep])
 
 
 def _start_step(turn: Turn, group: Node, boundary: Node, step: WorkflowStep, index: int) -> None:
-    scope = scope_in(turn, boundary)
+    scope, name = scope_in(turn, boundary), filled_name(turn, boundary, step.name)
     looped = loops.items_of(turn.run, boundary.id, step.name) if loops.is_loop(step) else None
     if looped:
-        label = items.label(step.name, index, looped[index])
+        label = items.label(name, index, looped[index])
         plan = calls.plan_under(turn, group, f".{label}", call=step.name, index=index)
         scope = loops.with_item(scope, step, looped, index)
     else:
-        plan = calls.plan_under(turn, group, f".{step.name}", call=step.name)
+        plan = calls.plan_under(turn, group, f".{name}", call=step.name)
     if looped is not None and not looped:
         return calls.pass_over(turn, calls.aimed(turn, plan, step, scope), Phase.SKIPPED, loops.EMPTY)
     calls.start_call(turn, replace(plan, hooked=has_hooks(step)), step, scope.under({}, plan.name))

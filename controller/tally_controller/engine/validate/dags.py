@@ -19,6 +19,7 @@ from tally_schema.manifest import DAGTask, DAGTemplate
 from tally_schema.problems import quote
 
 _LOOP_RESULTS = ("AnySucceeded", "AllFailed")
+_NO_TAGS = "cannot hold a tag: name the tasks, and choose among them with when"
 
 
 def check_dag(dag: DAGTemplate, owner: Target, scope: Scope, review: Review) -> Scope:
@@ -76,6 +77,7 @@ def _dependencies(task: DAGTask, siblings: Siblings, at: Site) -> Iterator[str |
         _check_defined("dependency", name, siblings, at("dependencies", index))
         yield name
     if has_tags(task.depends):
+        at("depends").fail(_NO_TAGS)
         yield None
     elif task.depends:
         try:
@@ -101,5 +103,9 @@ def _check_targets(target: str, siblings: Siblings, scope: Scope, at: Site) -> N
 
 
 def _check_defined(role: str, name: str, siblings: Siblings, at: Site) -> None:
-    if name not in siblings.calls and not siblings.has_dynamic_names and not has_tags(name):
+    if name in siblings.calls:
+        return
+    if has_tags(name):
+        at.fail(_NO_TAGS)
+    else:
         at.refuse(f"{role} {quote(name)} is not a task of this DAG{at.suggest(name, siblings.calls)}")

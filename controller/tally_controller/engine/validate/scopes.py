@@ -87,18 +87,14 @@ class Siblings(Struct, frozen=True):
 
     root: str
     calls: dict[str, tuple[Call, Target | None]]
-    has_dynamic_names: bool
 
     @classmethod
     def of(cls, root: str, calls: Collection[tuple[Call, Target | None]]) -> "Siblings":
-        by_name = {call.name: (call, target) for call, target in calls}
-        return cls(root, by_name, any(map(has_tags, by_name)))
+        return cls(root, {call.name: (call, target) for call, target in calls})
 
     def fault(self, name: str, field: str, finished: Callable[[str], bool], at: Site) -> Fault | None:
         noun = self.root.removesuffix("s")
         if name not in self.calls:
-            if self.has_dynamic_names:
-                return None
             return Fault(f"this template has no {noun} {quote(name)}{at.suggest(name, self.calls)}")
         call, target = self.calls[name]
         aggregated = field == "outputs.parameters" and is_loop(call)

@@ -151,6 +151,13 @@ TEMPLATE_FAULTS = [
     ),
     (dag(work("a"), work("b", "depends: a.Done")), ".dag.tasks[1].depends", "Done"),
     (dag(work("a"), work("b", "depends: a.AllFailed")), ".dag.tasks[1].depends", "does not loop"),
+    (dag(work("a"), work("b", "depends: '{{workflow.name}}'")), ".dag.tasks[1].depends", "cannot hold a tag"),
+    (
+        dag(work("a", "dependencies: ['{{workflow.name}}']")),
+        ".dag.tasks[0].dependencies[0]",
+        "cannot hold a tag",
+    ),
+    (dag(work("'a-{{workflow.name}}'"), work("b", "depends: a-x")), ".dag.tasks[1].depends", "not a task"),
     (dag(work("a"), work("1b", "depends: a")), ".dag.tasks[1].name", "digit"),
     (dag(work("a"), work("b", "depends: a, dependencies: [a]")), ".dag.tasks[1].dependencies", "both"),
     (dag(work("a", "continueOn: {}"), work("b", "depends: a")), ".dag.tasks[0].continueOn", "a.Failed"),
