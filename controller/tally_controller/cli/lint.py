@@ -184,7 +184,7 @@ def _files_in(folder: str, report: Report) -> Iterator[str]:
 def _check(
     documents: list[Document], report: Report, defaults: dict[str, Any] | None, *, submitting: bool
 ) -> None:
-    from tally_controller.engine.validate.bundle import Bundle, is_manifest
+    from tally_controller.operations.bundle import Bundle, is_manifest
     from tally_schema.problems import format_path
 
     bundle = Bundle(documents)

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from tally_controller.engine.validate.bundle import examine_object
 from tally_controller.kube.api import CLUSTER_WORKFLOW_TEMPLATES, WORKFLOW_TEMPLATES, Cluster, Refused
+from tally_controller.operations.bundle import examine_object
 from tally_controller.operations.finding import Body
 from tally_ledger.postgres import specs
 from tally_ledger.postgres.database import Database

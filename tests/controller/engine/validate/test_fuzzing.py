@@ -6,7 +6,7 @@ import random
 import msgspec
 import pytest
 
-from tally_controller.engine.validate.bundle import Bundle, examine_object, is_manifest
+from tally_controller.operations.bundle import Bundle, examine_object, is_manifest
 from tally_schema.manifest import API_VERSION, decode_spec
 from tally_schema.manifest.shapes import parts
 from tally_schema.problems import Invalid

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tally_controller.engine.validate.bundle import examine_object
+from tally_controller.operations.bundle import examine_object
 from tally_schema.manifest import API_VERSION
 from tally_schema.reading import read_value
 from tests.controller.engine.validate.test_validate import assert_only, offline
