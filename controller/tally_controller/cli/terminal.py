@@ -67,9 +67,9 @@ def show_data(value: object, form: str, *, compact: bool = False) -> None:
     """As JSON or YAML, in ASCII alone. Neither can hold bytes that are not UTF-8, which become U+FFFD."""
     plain = _well_formed(msgspec.to_builtins(value))
     if form == "yaml":
-        import yaml
+        from tally_schema.writing import to_yaml
 
-        sys.stdout.write(yaml.safe_dump(plain, sort_keys=False))
+        sys.stdout.write(to_yaml(plain))
     else:
         print(json.dumps(plain, indent=None if compact else 2))
     sys.stdout.flush()

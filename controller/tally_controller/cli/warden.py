@@ -15,7 +15,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
-import yaml
 
 from tally_controller.cli.session import Target
 from tally_controller.cli.terminal import say
@@ -34,6 +33,7 @@ from tally_schema.crds import manifests
 from tally_schema.errors import BadInput, TallyError
 from tally_schema.migrations.upgrade import upgrade
 from tally_schema.reading import read_value
+from tally_schema.writing import to_yaml
 
 _CRDS = Resource("customresourcedefinitions", "apiextensions.k8s.io")
 _CRD_SECONDS = 30
@@ -82,7 +82,7 @@ def _write_settings(path: Path, instance_id: str) -> None:
             raise BadInput("TALLY_SETTINGS_FILE must be a file here, not a folder.")
         settings = read_value(Path(own).read_text(encoding="utf-8-sig")) or {}
     assert isinstance(settings, dict)
-    path.write_text(yaml.safe_dump(settings | {"instanceID": instance_id}))
+    path.write_text(to_yaml(settings | {"instanceID": instance_id}))
 
 
 async def _serve(target: Target, options: Options, url: str, instance_id: str) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
 
-import yaml
 from aiohttp import web
 
 from tally_controller.engine.kinds.suspend import to_supply
@@ -25,6 +24,7 @@ from tally_controller.server.insight.runs import summary
 from tally_controller.server.keys import DATABASE
 from tally_ledger.model import Node
 from tally_ledger.postgres import lookup
+from tally_schema.writing import to_yaml
 
 routes = web.RouteTableDef()
 
@@ -88,9 +88,7 @@ async def prompts(request: web.Request) -> web.Response:
 async def spec(request: web.Request) -> web.Response:
     """The one that runs, with its template and the defaults joined in."""
     document = json.loads((await subject.state(request)).spec)
-    text = await asyncio.to_thread(
-        lambda: yaml.dump(document, Dumper=_Readable, sort_keys=False, allow_unicode=True, width=110)
-    )
+    text = await asyncio.to_thread(lambda: to_yaml(document, ascii_only=False))
     return wire.reply({"yaml": text})
 
 
@@ -118,10 +116,3 @@ def _prompt(program: Program, node: Node) -> wire.Document:
         if each.value_from
     ]
     return {"id": node.id, "name": node.plan.display_name, "outputs": outputs}
-
-
-class _Readable(yaml.SafeDumper):
-    """Shows a script as its lines."""
-
-    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
