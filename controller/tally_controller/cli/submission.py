@@ -11,7 +11,7 @@ from functools import partial
 from tally_controller.cli.lint import STDIN, check_to_submit, read_to_submit
 from tally_controller.cli.session import Session, Target
 from tally_controller.cli.terminal import say
-from tally_controller.engine.names import INSTANCE
+from tally_controller.engine.names import INSTANCE, STORED_SPEC
 from tally_controller.engine.observed import Heading
 from tally_controller.kube.api import (
     CLUSTER_WORKFLOW_TEMPLATES,
@@ -23,6 +23,7 @@ from tally_controller.kube.api import (
     Resource,
 )
 from tally_controller.operations import Body, SubmitOptions, submitting
+from tally_controller.operations.finding import part
 from tally_controller.operations.options import own_part
 from tally_controller.operations.submitting import as_new, explained, name_of
 from tally_schema.errors import BadInput, TallyError
@@ -59,6 +60,14 @@ class Submission:
                 f"{', '.join(files)}: found no Workflow. Add one with a workflowTemplateRef, or apply "
                 "these with kubectl and use `tally submit --from workflowtemplate/NAME` or cronwf/NAME."
             )
+        for body in workflows:
+            if STORED_SPEC in part(part(body, "metadata"), "annotations") and not body["spec"].get(
+                "templates"
+            ):
+                raise BadInput(
+                    f"Most of the spec of {name_of(body)} is in a ledger, and not in this file: use "
+                    "`tally resubmit`, or submit what `tally get -o yaml` prints."
+                )
         return cls(workflows, [body for body in bodies if body.get("kind") != "Workflow"])
 
     @classmethod

@@ -81,6 +81,22 @@ def test_shared_flags_may_come_before_a_verb_of_one_word_or_two(verb):
     assert "'Team' is not a namespace" in done.stderr
 
 
+def test_printed_yaml_is_submitted_again_with_the_same_values():
+    printed = tally("submit", HELLO, "--dry-run", "-p", "who=1e3", "-l", "ok=y").stdout
+    body = json.loads(tally("submit", "-", "--dry-run", "-ojson", input=printed).stdout)
+    assert (body["spec"]["arguments"]["parameters"][0]["value"], body["metadata"]["labels"]) == (
+        "1e3",
+        {"ok": "y"},
+    )
+
+
+def test_an_object_whose_spec_is_in_a_ledger_is_not_submitted_without_it():
+    metadata = {"name": "large", "annotations": {"tallyflow.dev/spec": "0" * 64}}
+    body = {"kind": "Workflow", "metadata": metadata, "spec": {"workflowTemplateRef": {"name": "base"}}}
+    done = tally("submit", "-", "--dry-run", input=json.dumps({"apiVersion": "argoproj.io/v1alpha1"} | body))
+    assert (done.returncode, "tally resubmit" in done.stderr) == (2, True)
+
+
 def test_a_dry_run_shows_the_flags_applied():
     value = HOSTILE.replace("\0", "").replace("\udcff", "") + "=1,2"
     flags = ["-p", f"who={value}", "-p", "hwo=x", "-l", "a=b,c=d", "--name", "mine", "-ojson"]
