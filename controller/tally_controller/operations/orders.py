@@ -21,6 +21,11 @@ class Order(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     def verb(cls) -> str:
         return cls.__name__.lower()
 
+    def reads_steps(self) -> bool:
+        return isinstance(self, Resume | Set | Retry | Resubmit) or (
+            isinstance(self, Stop) and bool(self.selector)
+        )
+
     async def carry_out(self, scope: Scope, actor: str | None) -> Body:
         """Gives the Workflow object."""
         raise NotImplementedError

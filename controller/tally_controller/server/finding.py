@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from aiohttp import web
 
 from tally_controller.kube.api import WORKFLOWS
-from tally_controller.server import access
+from tally_controller.server import access, turns
 from tally_controller.server.errors import NotFound
 from tally_controller.server.keys import DATABASE
 from tally_controller.server.wire import Document
@@ -22,7 +22,6 @@ _PAUSES = (0.02, 0.03, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 0.8)
 
 
 def snapshot(database: Database) -> AbstractAsyncContextManager[Connection]:
-    """Raise nothing of ours inside it: that would be taken for a lost connection."""
     return database.transaction(snapshot=True, seconds=_QUERY_SECONDS)
 
 
@@ -81,6 +80,14 @@ async def once_admitted(database: Database, uid: str) -> Workflow | None:
             if (workflow and not _is_being_admitted(workflow)) or not await lookup.is_served(connection):
                 break
     return workflow
+
+
+async def await_turn(request: web.Request, namespace: str, name: str) -> None:
+    """Before an operation that reads a workflow's steps, and after the request's body. It checks no right."""
+    async with snapshot(request.app[DATABASE]) as connection:
+        workflow = await _head(connection, await lookup.find(connection, namespace, name))
+    if workflow and workflow.namespace == namespace:
+        await turns.to_load(request, workflow)
 
 
 async def state_of(database: Database, workflow: Workflow) -> State:

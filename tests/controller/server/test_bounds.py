@@ -8,8 +8,12 @@ from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
 from tally_controller.server import turns
-from tally_controller.server.argo import pod_logs
+from tally_controller.server.argo import pod_logs, workflows
 from tally_controller.server.errors import Rejected, TooMany
+from tally_controller.server.keys import DATABASE
+from tally_ledger.postgres.store import PostgresStore
+from tests.support.manifests import fan_out
+from tests.support.streams import finished_world, leases
 
 
 async def test_a_turn_lasts_as_long_as_its_handler_and_a_long_wait_is_refused():
@@ -31,6 +35,17 @@ async def test_a_turn_lasts_as_long_as_its_handler_and_a_long_wait_is_refused():
         await ask()
     leave.set()
     assert (await first).status == (await ask()).status == 200
+
+
+async def test_a_retry_of_a_large_workflow_waits_for_a_turn_before_it_loads_anything(database):
+    world = finished_world(fan_out(300))
+    epochs, _ = await leases(database).renew()
+    await PostgresStore(database).append(world.state, world.entries, epochs[world.workflow.shard])
+    app = web.Application()
+    app[DATABASE], app[turns.WORKFLOWS] = database, turns.Turns(0, "reading", patience=0.01)
+    request = make_mocked_request("PUT", "/", app=app)
+    with pytest.raises(TooMany, match="busy reading"):
+        await turns.give_back(request, lambda _: workflows.retry_in(request, "default", world.workflow.name))
 
 
 async def test_a_tail_of_empty_lines_is_bounded_too():

@@ -140,6 +140,7 @@ async def terminate(request: web.Request) -> web.Response:
 @routes.put(ONE + "/resume")
 async def resume(request: web.Request) -> web.Response:
     target, body = await _target(request), await wire.read(request, _Steering)
+    await finding.await_turn(request, *target[2:])
     found = await operations.resume(*target, selector=body.node_field_selector, actor=_actor(request))
     return await _steered(request, found)
 
@@ -147,6 +148,8 @@ async def resume(request: web.Request) -> web.Response:
 @routes.put(ONE + "/stop")
 async def stop(request: web.Request) -> web.Response:
     target, body = await _target(request), await wire.read(request, _Steering)
+    if body.node_field_selector:
+        await finding.await_turn(request, *target[2:])
     found = await operations.stop(
         *target, selector=body.node_field_selector, message=body.message, actor=_actor(request)
     )
@@ -162,6 +165,7 @@ async def set_node(request: web.Request) -> web.Response:
         raise Rejected(
             f"outputParameters must be a JSON object of texts, inside a string: {error}."
         ) from None
+    await finding.await_turn(request, *target[2:])
     found = await operations.set_node(
         *target,
         selector=body.node_field_selector,
@@ -187,6 +191,7 @@ async def resubmit(request: web.Request) -> web.Response:
 
 async def retry_in(request: web.Request, namespace: str, name: str) -> web.Response:
     body = await wire.read_large(request, _Steering)
+    await finding.await_turn(request, namespace, name)
     state = await operations.retry(
         request.app[DATABASE],
         access.caller(request).cluster,
@@ -203,6 +208,7 @@ async def retry_in(request: web.Request, namespace: str, name: str) -> web.Respo
 async def resubmit_in(request: web.Request, namespace: str, name: str) -> web.Response:
     await access.require(request, "create", WORKFLOWS, namespace)
     body = await wire.read_large(request, _Steering)
+    await finding.await_turn(request, namespace, name)
     made = await operations.resubmit(
         request.app[DATABASE],
         access.caller(request).cluster,
