@@ -46,7 +46,8 @@ class WebFile:
     def __init__(self, fields: Mapping[str, Any], credentials: Credentials) -> None:
         self._url, self._credentials = fields.get("url", ""), credentials
         self._auth = fields.get("auth") or {"basicAuth": fields}  # Artifactory has its login at the top.
-        self._headers = {each["name"]: each.get("value", "") for each in fields.get("headers") or ()}
+        given = [(each["name"], each.get("value", "")) for each in fields.get("headers") or ()]
+        self._headers = dict(urllib3.HTTPHeaderDict(given).itermerged())
         self.address = public_url(self._url)
         if urlsplit(self._url).scheme not in ("http", "https"):
             raise TransferError(f"'{self.address}' is not an http or https URL")

@@ -119,6 +119,12 @@ def test_an_upload_that_is_redirected_is_sent_whole_again(site, monkeypatch):
     assert site.files["/new-home"] == b"all of it"
 
 
+def test_a_header_that_is_given_twice_sends_both_values(site, tmp_path):
+    headers = [{"name": "X-Key", "value": "a"}, {"name": "x-key", "value": "b"}]
+    load({"http": {"url": f"{site.url}/open/file", "headers": headers}}, tmp_path / "got", secrets_of())
+    assert site.seen[-1].get_all("X-Key") == ["a, b"]
+
+
 def test_a_token_and_the_headers_do_not_follow_a_redirect_to_another_host(site, tmp_path):
     fields = {
         "tokenURLSecret": secret("url"),
