@@ -5,6 +5,7 @@ from typing import Any
 from tally_controller.engine.validate import features, policies
 from tally_controller.engine.validate.findings import Site
 from tally_controller.engine.validate.stores import ADDRESSES
+from tally_controller.lang.tags import has_tags
 from tally_executor.artifacts.contract import KEY_FIELDS
 from tally_schema.manifest.argo_fields import STORES
 
@@ -23,6 +24,8 @@ def check_location(location: dict[str, Any], at: Site, *, written: bool = False)
             at(store).fail(f"nothing can be saved to {store}; it is for inputs")
         elif store == "git" and not location[store].get("repo"):
             at(store, "repo").refuse("is required")
+        elif store == "git" and not _is_web_address(location[store]["repo"]):
+            at(store, "repo").fail("must be an http or https URL; git over ssh is not supported")
         elif store == "http" and not location[store].get("url"):
             at(store, "url").fail("is required")
         _check_secrets(location[store], at(store))
@@ -39,6 +42,10 @@ def check_artifact_gc(policy: dict[str, Any], at: Site) -> None:
     policies.check_choice(policy.get("strategy", ""), _GC_STRATEGIES, at("strategy"))
     policies.check_labels(policy.get("podMetadata", {}).get("labels", {}), at("podMetadata", "labels"))
     policies.check_patch(policy.get("podSpecPatch", ""), at("podSpecPatch"))
+
+
+def _is_web_address(text: str) -> bool:
+    return has_tags(text) or text.lower().startswith(("http://", "https://"))
 
 
 def _check_secrets(fields: dict[str, Any], at: Site) -> None:

@@ -75,6 +75,7 @@ MOUNTING = "container: {image: a, volumeMounts: [{name: v, mountPath: /v}]}"
         (taking("path: /a, git: {revision: main}"), f"{IN}.git.repo", "required"),
         (taking("path: /a, http: {}"), f"{IN}.http.url", "required"),
         (taking("path: /a, s3: {accessKeySecret: {name: s}}"), f"{IN}.s3.accessKeySecret.key", "required"),
+        (taking("path: /a, git: {repo: 'git@host:a.git'}"), f"{IN}.git.repo", "over ssh"),
         (giving("path: /a, git: {repo: r}"), f"{OUT}.git", "for inputs"),
         (giving("path: /a, globalName: a.b"), f"{OUT}.globalName", "not valid"),
         (giving("path: /a, archive: {zip: {}, none: {}}"), f"{OUT}.archive.none", "keep one"),
