@@ -137,7 +137,10 @@ def nodes_of(status: Status) -> dict[str, Node]:
             "or from `argo get -o json` through the Argo Server"
         )
     if not nodes and (status.phase is Phase.SUCCEEDED or status.progress not in ("", "0/0")):
-        raise BadInput("it ran, and status.nodes is missing: use the output of `kubectl get wf -o json`")
+        raise BadInput(
+            "it ran, and status.nodes is missing: use the output of `kubectl get wf -o json`, "
+            "or of `tally get -o json` if Tallyflow ran it"
+        )
     return {node.id: node for node in nodes.values()}
 
 

@@ -134,7 +134,7 @@ def _unpack(expected: InLog, body: bytes) -> Report:
         parameters=parameters,
         unreadable=unreadable,
         interrupted="interrupted" in others,
-        message=others.get("message", b"")[-4096:].decode(errors="replace"),
+        message=others.get("message", b"")[-4096:].decode(errors="replace").strip(),
         saved=moved["saved"],
         folders=frozenset(folders),
         loaded=moved["loaded"],
