@@ -57,6 +57,7 @@ def _etcd() -> list[str]:
         listen_peer_urls=_ETCD_PEERS,
         initial_advertise_peer_urls=_ETCD_PEERS,
         initial_cluster=f"default={_ETCD_PEERS}",
+        quota_backend_bytes=8 * 2**30,  # The default is too small for tests at scale.
         heartbeat_interval=20,
         election_timeout=100,  # A lone member still waits this long to elect itself.
         # Without it this etcd gives an idle resource no bookmarks, and its watch cache falls behind.
