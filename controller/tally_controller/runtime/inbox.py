@@ -9,6 +9,7 @@ import msgspec
 from tally_controller.engine.inputs import Input
 from tally_controller.engine.observed import PodObject
 from tally_controller.runtime.cursor import Ticket
+from tally_ledger.gathering import Gathering
 
 
 class Hint(msgspec.Struct, frozen=True):
@@ -51,6 +52,7 @@ def stage(pod: PodObject) -> Hashable:
 class Inbox:
     def __init__(self) -> None:
         self._letters: dict[Hashable, Letter] = {}
+        self._gathering = Gathering()
 
     def __bool__(self) -> bool:
         return bool(self._letters)
@@ -62,8 +64,13 @@ class Inbox:
         if earlier := self._letters.get(key):
             letter.tickets, letter.at = merge_tickets(earlier.tickets, letter.tickets), earlier.at
         self._letters[key] = letter
+        self._gathering.grew(len(self._letters))
+
+    async def gather(self) -> None:
+        await self._gathering.wait(len(self._letters))
 
     def take(self, most: int) -> dict[Hashable, Letter]:
+        self._gathering.left(min(most, len(self._letters)))
         return {key: self._letters.pop(key) for key in list(islice(self._letters, most))}
 
     def put_back(self, taken: dict[Hashable, Letter]) -> None:

@@ -130,6 +130,7 @@ class Runner:
             self._adopt(
                 await self._services.store.load(self.stream, created_at=self.created_at, settle=settle)
             )
+        await self._inbox.gather()
         async with self.meter.turn(self._services.turns):
             await asyncio.sleep(0)
             letters = self._inbox.take(_LETTERS_PER_TURN)

@@ -8,6 +8,7 @@ from datetime import date
 import asyncpg
 import msgspec
 
+from tally_ledger.gathering import Gathering
 from tally_ledger.postgres.database import Database
 from tally_ledger.postgres.queries import statements
 from tally_ledger.postgres.rows import Write, arguments
@@ -30,18 +31,21 @@ class Appender:
         self._seconds = seconds
         self._database = database
         self._waiting: deque[_Pending] = deque()
+        self._gathering = Gathering()
         self._draining: asyncio.Task[None] | None = None
         self._partitioned: set[date] = set()
 
     async def append(self, write: Write, shard: int, epoch: int) -> None:
         pending = _Pending(write, shard, epoch, asyncio.get_running_loop().create_future())
         self._waiting.append(pending)
+        self._gathering.grew(len(self._waiting))
         if self._draining is None or self._draining.done():
             self._draining = asyncio.create_task(self._drain())
         await pending.outcome
 
     async def _drain(self) -> None:
         while self._waiting:
+            await self._gathering.wait(len(self._waiting))
             batch: list[_Pending] = []
             size = 0
             # A write that is too large for a batch goes alone, so that if it times out it takes no other
@@ -51,6 +55,7 @@ class Appender:
                 if not pending.outcome.cancelled():
                     batch.append(pending)
                     size += pending.write.size
+            self._gathering.left(len(batch))
             await self._commit(batch)
 
     async def _commit(self, batch: Sequence[_Pending]) -> None:
