@@ -42,6 +42,7 @@ def read_arguments():
     add("--scale", type=positive(float), default=1.0, help="multiplies the numbers of workflows and pods")
     add("--runs", type=positive(int), default=3)
     add("--limit", type=positive(float), default=3600, metavar="SECONDS", help="for one contender's turn")
+    add("--defaults-limit", type=positive(float), default=600, metavar="SECONDS", help="for argo-defaults")
     add("--results", type=Path, default=Path("dist/versus.json"), help="added to; the plot goes beside it")
     given = parser.parse_args()
     if bool(given.controller) != bool(given.executor):
@@ -64,7 +65,8 @@ def main():
         close_network()
     for row in rows:
         entered = [contender for contender in contenders if contender.name in row.contenders]
-        for measurement in session.measure(row, entered, given.scale, given.runs, given.limit):
+        limits = {"limit": given.limit, "defaults_limit": given.defaults_limit}
+        for measurement in session.measure(row, entered, given.scale, given.runs, **limits):
             print(row.name, measurement.samples[-1], file=sys.stderr, flush=True)
             results.record(given.results, measurement)
     measurements = results.load(given.results)

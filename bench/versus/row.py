@@ -35,6 +35,8 @@ class Row:
     node: str | None = "simulated"
     """With None there is no cluster, and no trial."""
     audit: bool = False
+    alone: bool = False
+    """Each trial has a cluster to itself, since one would not hold the objects of several."""
 
 
 def scaled(count, scale, least=2):

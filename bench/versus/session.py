@@ -1,4 +1,4 @@
-"""Runs one row: a new cluster, on which the contenders take turns."""
+"""Runs one row. Each run has a new cluster, on which the contenders take turns."""
 
 import asyncio
 import os
@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import uvloop
 
 from bench.versus.api import Api
-from bench.versus.results import Measurement, Sample
+from bench.versus.results import Measurement, Sample, compare
 from bench.versus.row import DEFAULTS
 from bench.versus.trial import NoResult, Trial
 from tally_controller.sandbox.api import Sandbox
@@ -30,21 +30,29 @@ class _Over(Exception):
     """Ends a trial's background tasks."""
 
 
-def measure(row, contenders, scale, runs, limit):
+def measure(row, contenders, scale, runs, *, limit, defaults_limit):
     """Gives the measurement so far, after each trial."""
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     machine = (
         f"{os.cpu_count()} {platform.machine()} cores, {memory:.0f} GiB, Python {platform.python_version()}"
     )
     measurement = Measurement(row.name, scale, machine, [])
-    with _cluster(row) as sandbox:
-        for run in range(runs):
-            # Each trial leaves its objects behind, so the order is reversed every other run.
-            for contender in contenders[:: -1 if run % 2 else 1]:
-                if run and contender.name == DEFAULTS:  # Slow, and bound by its timer and its rate limit.
-                    continue
-                measurement.samples.append(uvloop.run(_sample(row, sandbox, contender, scale, limit)))
-                yield measurement
+    for run in range(runs):
+        entered = worth_repeating(row, contenders, measurement) if run else contenders
+        # Each trial leaves its objects behind, so the order is reversed every other run.
+        entered = entered[:: -1 if run % 2 else 1]
+        for sharing in [[each] for each in entered] if row.alone else [entered]:
+            with _cluster(row) as sandbox:
+                for contender in sharing:
+                    seconds = defaults_limit if contender.name == DEFAULTS else limit
+                    measurement.samples.append(uvloop.run(_sample(row, sandbox, contender, scale, seconds)))
+                    yield measurement
+
+
+def worth_repeating(row, contenders, measurement):
+    """Of Argo's settings, those that a ratio rests on. Its defaults are bound by a timer and vary little."""
+    rivals = {compare(measurement, line).rival for line in row.lines} - {DEFAULTS}
+    return [each for each in contenders if each.name in rivals or not each.name.startswith("argo")]
 
 
 @contextmanager

@@ -1,15 +1,17 @@
 """The arithmetic of the side-by-side benchmark, which decides what the docs may claim."""
 
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import msgspec
 import pytest
 
-from bench.versus import results, table
+from bench.versus import results, session, table
 from bench.versus.contenders.argo import Argo
 from bench.versus.plot import plot
 from bench.versus.results import Measurement, Sample, compare
 from bench.versus.row import Line
+from bench.versus.rows import ROWS
 from bench.versus.work import Work
 
 
@@ -37,6 +39,13 @@ def test_beating_the_bare_api_server_does_not_meet_a_target_set_against_argo():
     comparison = compare(found, Line("rate", "", "", times=2))
     assert (comparison.rival, comparison.ratio, comparison.met) == ("bare", 5, None)
     assert "not done in 60 s" in table.details([found])
+
+
+def test_of_argos_settings_only_the_best_is_run_again():
+    found = measured(tallyflow=[9], bare=[10], argo_defaults=[1], argo_tuned=[3], argo_offload=[4])
+    contenders = [SimpleNamespace(name=name) for name in found.contenders]
+    again = session.worth_repeating(ROWS["burst"], contenders, found)
+    assert [each.name for each in again] == ["tallyflow", "bare", "argo-offload"]
 
 
 def test_a_limit_holds_however_good_the_ratio():

@@ -10,6 +10,10 @@ from tests.support.databases import sql
 from tests.support.waiting import until
 
 _SHARES = "SELECT count(*) FROM ledger.leases WHERE owner IS NOT NULL GROUP BY owner"
+_COMMITS = """
+SELECT split_part(name, '-', 1) AS burst, count(DISTINCT events.xmin::text)
+FROM ledger.events JOIN ledger.workflows USING (stream) WHERE name ~ '^(alone|together)' GROUP BY 1
+"""
 
 
 async def measure(trial, scale):
@@ -27,6 +31,8 @@ async def measure(trial, scale):
     with trial.timed() as together:
         await trial.run(many(count, "together"))
     second = audited(trial.sandbox, trial.namespace)["second", "create", "pods"]
+    commits = sql(trial.contender.database_url, _COMMITS)
+    trial.details["commits"] = {row["burst"]: row["count"] for row in commits}
     return {
         "share": 100 * max(second, count - second) / count,
         "cpu": together["controller"] / alone["controller"],

@@ -82,4 +82,5 @@ ROW = Row(
         Line("first-expired", "the same, with an expired cursor", "s", limit=3),
     ),
     (OURS, *ARGO),
+    alone=True,
 )
