@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,11 +18,16 @@ from tests.support.installation import Installation, grant_controller_role
 from tests.support.pgbouncer import EVERYWHERE, pgbouncer
 from tests.support.scheduling import FromBothEnds, in_line
 
+_MEMORY = Path("/dev/shm")
+
 
 def pytest_configure():
     # Hundreds of `tally` processes would each compile the sources again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
+    # Copying a database for each test would write over 10 GB to the disk.
+    if _MEMORY.is_dir() and shutil.disk_usage(_MEMORY).free > 6 * 2**30:
+        os.environ.setdefault("TALLY_SANDBOX_POSTGRES_DIR", str(_MEMORY))
 
 
 @pytest.hookimpl(trylast=True)

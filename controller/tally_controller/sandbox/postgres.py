@@ -41,6 +41,18 @@ def install(progress: Progress = quiet) -> Path:
     return conda_prefix("postgresql=18", public=True, progress=progress) / "bin"
 
 
+def _parent_folder(*, for_others: bool) -> Path:
+    if not (chosen := os.environ.get("TALLY_SANDBOX_POSTGRES_DIR")):
+        temporary = Path(tempfile.gettempdir())
+        return Path("/tmp") if for_others and not open_to_all(temporary) else temporary
+    folder = Path(chosen).absolute()
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise SandboxError(f"TALLY_SANDBOX_POSTGRES_DIR is {chosen!r}, which is not a folder that you can write")
+    if for_others and not open_to_all(folder):
+        raise SandboxError(f"TALLY_SANDBOX_POSTGRES_DIR is {chosen!r}, which the user `nobody` cannot enter")
+    return folder
+
+
 class Database:
     """The files, the address and the one ordinary role of a server. The superuser has no password."""
 
@@ -52,9 +64,7 @@ class Database:
         # Postgres refuses to run as root, and the user that stands in must be able to reach its files.
         nobody = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
         self._user = (nobody.pw_uid, nobody.pw_gid) if nobody else None
-        temporary = Path(tempfile.gettempdir())
-        parent = Path("/tmp") if nobody and not open_to_all(temporary) else temporary
-        self.folder = parent / f"tallyflow-postgres-{secrets.token_hex(8)}"
+        self.folder = _parent_folder(for_others=bool(nobody)) / f"tallyflow-postgres-{secrets.token_hex(8)}"
 
     def create(self) -> None:
         self.folder.mkdir(mode=0o700)

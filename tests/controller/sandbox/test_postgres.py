@@ -5,6 +5,7 @@ from pathlib import Path
 import asyncpg
 import pytest
 
+from tally_controller.sandbox.errors import SandboxError
 from tally_controller.sandbox.postgres import Postgres
 from tally_controller.sandbox.waiting import wait_until
 
@@ -41,3 +42,19 @@ def test_the_server_and_its_files_go_with_a_killed_owner():
         assert server.exists()
         owner.kill()
     wait_until(lambda: not folder.exists() and not server.exists(), "Postgres to go")
+
+
+def test_the_files_go_in_the_chosen_folder(monkeypatch):
+    monkeypatch.setenv("TALLY_SANDBOX_POSTGRES_DIR", "/var/tmp")
+    with Postgres() as postgres:
+        assert postgres.folder.parent == Path("/var/tmp")
+        assert (postgres.folder / "PG_VERSION").exists()
+    assert not postgres.folder.exists()
+
+
+@pytest.mark.parametrize(("name", "reason"), [("missing", "not a folder"), (".", "`nobody` cannot enter")])
+def test_a_folder_that_postgres_cannot_use_is_refused(monkeypatch, tmp_path, name, reason):
+    tmp_path.chmod(0o700)
+    monkeypatch.setenv("TALLY_SANDBOX_POSTGRES_DIR", str(tmp_path / name))
+    with pytest.raises(SandboxError, match=f"TALLY_SANDBOX_POSTGRES_DIR .* {reason}"):
+        Postgres()
