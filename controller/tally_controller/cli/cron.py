@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -226,27 +225,14 @@ async def _set_suspend(names: tuple[str, ...], target: Target, *, suspended: boo
 
 def _facts(cron: CronObject) -> dict[str, str]:
     from tally_controller.cli.terminal import local_time
-    from tally_controller.cron.definition import CronSpec, read_spec
-    from tally_controller.cron.objects import moment
+    from tally_controller.cron.standing import standing
 
-    status, spec, upcoming = cron.shown, CronSpec(), None
-    conditions = {str(each.get("type")): str(each.get("message")) for each in status.conditions or ()}
-    with suppress(BadInput):
-        spec = read_spec(cron.spec)
-    try:
-        upcoming = cron.define().timetable.after(int(datetime.now(UTC).timestamp()))
-    except BadInput as error:
-        conditions["SpecError"] = str(error)
-    states = {
-        "Invalid": "SpecError" in conditions,
-        "Stopped": status.phase == "Stopped",
-        "Suspended": spec.suspend,
-    }
-    state = next((name for name, holds in states.items() if holds), "Active")
+    status, stands = cron.shown, standing(cron, datetime.now(UTC))
+    spec = stands.spec
     return {
         "Name": cron.metadata.name,
         "Namespace": cron.metadata.namespace,
-        "State": state,
+        "State": stands.state,
         "Schedules": "; ".join(spec.written_schedules),
         "Timezone": spec.timezone,
         "Concurrency": spec.concurrency_policy or "Allow",
@@ -254,8 +240,8 @@ def _facts(cron: CronObject) -> dict[str, str]:
         "When": spec.when,
         "Stops when": spec.stop_expression,
         "Last run": local_time(status.last_scheduled_time) if status.last_scheduled_time else "never",
-        "Next run": local_time(moment(upcoming)) if upcoming and state == "Active" else "none",
+        "Next run": local_time(stands.next_run) if stands.next_run else "none",
         "Succeeded": str(status.succeeded),
         "Failed": str(status.failed),
         "Active": ", ".join(str(each.get("name")) for each in status.active or ()),
-    } | conditions
+    } | stands.problems

@@ -1,17 +1,16 @@
 """CronWorkflows, and what came of their ticks."""
 
-import time
+from datetime import UTC, datetime
 
 from aiohttp import web
 
-from tally_controller.cron.definition import read_spec
-from tally_controller.cron.objects import CronObject, moment
+from tally_controller.cron.objects import CronObject
+from tally_controller.cron.standing import standing
 from tally_controller.kube.api import CRON_WORKFLOWS, Selection
 from tally_controller.server import access, wire
 from tally_controller.server.insight import subject
 from tally_controller.server.keys import DATABASE
 from tally_ledger.postgres import ticks
-from tally_schema.errors import BadInput
 
 routes = web.RouteTableDef()
 
@@ -38,24 +37,17 @@ async def list_ticks(request: web.Request) -> web.Response:
 
 
 def _summary(cron: CronObject) -> wire.Document:
-    status = cron.shown
-    shown = {
+    status, stands = cron.shown, standing(cron, datetime.now(UTC))
+    return {
         "namespace": cron.metadata.namespace,
         "name": cron.metadata.name,
+        "state": stands.state,
+        "schedules": stands.spec.written_schedules,
+        "timezone": stands.spec.timezone,
         "last_run": status.last_scheduled_time,
+        "next_run": stands.next_run,
         "active": len(status.active or ()),
         "succeeded": status.succeeded,
         "failed": status.failed,
-        "problem": "; ".join(str(each.get("message")) for each in status.conditions or ()),
-    }
-    try:
-        spec, upcoming = read_spec(cron.spec), cron.define().timetable.after(int(time.time()))
-    except BadInput as error:
-        return shown | {"state": "Invalid", "problem": str(error)}
-    state = "Stopped" if status.phase == "Stopped" else "Suspended" if spec.suspend else "Active"
-    return shown | {
-        "state": state,
-        "schedules": spec.written_schedules,
-        "timezone": spec.timezone,
-        "next_run": moment(upcoming) if upcoming and state == "Active" else None,
+        "problem": "; ".join(stands.problems.values()),
     }
