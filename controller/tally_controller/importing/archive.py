@@ -36,9 +36,14 @@ Key = tuple[str, str]
 
 class Archive:
     def __init__(
-        self, connection: "asyncpg.Connection[asyncpg.Record]", namespace: str | None, since: datetime | None
+        self,
+        connection: "asyncpg.Connection[asyncpg.Record]",
+        place: str,
+        namespace: str | None,
+        since: datetime | None,
     ) -> None:
         self._connection = connection
+        self._place = place
         self._chosen = namespace, since and since.astimezone(UTC).replace(tzinfo=None)
 
     @classmethod
@@ -46,36 +51,40 @@ class Archive:
     async def open(cls, url: str, namespace: str | None, since: datetime | None) -> AsyncIterator[Self]:
         connection = await connect(url, setting="--archive")
         try:
-            yield cls(connection, namespace, since)
-        except asyncpg.UndefinedTableError:
-            raise TallyError(
-                f"The database {describe(url)} has no table argo_archived_workflows: name the one in Argo's "
-                "`persistence` setting, and add ?search_path=SCHEMA if the table is in another schema."
-            ) from None
-        except (*CONNECT_ERRORS, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-            raise TallyError(f"Cannot read Argo's archive in {describe(url)}: {error}.") from None
+            yield cls(connection, describe(url), namespace, since)
         finally:
             connection.terminate()
 
     async def count(self) -> int:
-        return int(await self._connection.fetchval(_COUNT, *self._chosen))
+        return int((await self._fetch(_COUNT, *self._chosen))[0][0])
 
     async def days(self) -> set[date]:
-        return {row[0] for row in await self._connection.fetch(_DAYS, *self._chosen)}
+        return {row[0] for row in await self._fetch(_DAYS, *self._chosen)}
 
     async def pages(self) -> AsyncIterator[list[Key]]:
         """Keys alone, so that a repeated import fetches no workflow that it already has."""
         last = ("", "")
-        while page := [(row[0], row[1]) for row in await self._connection.fetch(_KEYS, *self._chosen, *last)]:
+        while page := [(row[0], row[1]) for row in await self._fetch(_KEYS, *self._chosen, *last)]:
             yield page
             last = page[-1]
 
     async def documents(self, keys: list[Key]) -> AsyncIterator[Document]:
         for start in range(0, len(keys), _BODIES):
             columns = zip(*keys[start : start + _BODIES], strict=True)
-            for uid, text in await self._connection.fetch(_WORKFLOWS, *columns):
+            for uid, text in await self._fetch(_WORKFLOWS, *columns):
                 try:
                     content = json.loads(text.replace(_NUL, "\\u0000"))
                 except (ValueError, RecursionError):
                     content = None
                 yield Document(f"the archive's row {uid}", content, len(text))
+
+    async def _fetch(self, query: str, *arguments: object) -> list[asyncpg.Record]:
+        try:
+            return await self._connection.fetch(query, *arguments)
+        except asyncpg.UndefinedTableError:
+            raise TallyError(
+                f"The database {self._place} has no table argo_archived_workflows: name the one in Argo's "
+                "`persistence` setting, and add ?search_path=SCHEMA if the table is in another schema."
+            ) from None
+        except (*CONNECT_ERRORS, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            raise TallyError(f"Cannot read Argo's archive in {self._place}: {error}.") from None

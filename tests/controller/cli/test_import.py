@@ -6,10 +6,12 @@ import os
 import subprocess
 from datetime import datetime
 
+import asyncpg
 import pytest
 
 from tally_controller.engine.view import argo_workflow
 from tally_controller.importing import importer
+from tally_controller.importing.archive import Archive
 from tally_controller.importing.documents import Document
 from tally_ledger.postgres import audit
 from tally_ledger.postgres.store import PostgresStore
@@ -152,3 +154,9 @@ def test_the_archive_is_read_in_pages_and_can_be_narrowed(tally_import, postgres
     whole = tally_import("--archive", url)
     assert (whole.returncode, whole.stdout) == (0, "512 workflows: 1 already known, 511 imported.\n")
     assert len(names(database_url)) == 512
+
+
+async def test_a_failure_of_the_ledger_is_not_put_down_to_the_archive(postgres, database_url):
+    with pytest.raises(asyncpg.UndefinedTableError, match="absent"):
+        async with Archive.open(postgres.url, None, None):
+            sql(database_url, "SELECT FROM ledger.absent")
