@@ -415,7 +415,7 @@ class Gone(StrEnum):
     LOST = "lost"
 
 
-FINALIZER = "tallyflow.dev/artifacts"
+ARTIFACT_FINALIZER = "tallyflow.dev/artifacts"
 """On a Workflow only while it has artifacts that must go when it does."""
 
 

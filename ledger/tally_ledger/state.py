@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from tally_ledger.model import (
-    FINALIZER,
+    ARTIFACT_FINALIZER,
     STEP_PODS,
     UNSUCCESSFUL,
     Expiry,
@@ -117,7 +117,7 @@ class State:
         if self.tidying or workflow.strays or workflow.rerun:
             return True
         if workflow.gone is Gone.DELETED:
-            return FINALIZER in workflow.object.finalizers
+            return ARTIFACT_FINALIZER in workflow.object.finalizers
         return not (workflow.gone or workflow.shown_finished)
 
     @property

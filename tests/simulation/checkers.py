@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tally_controller.engine import names
-from tally_controller.engine.podspec import FINALIZER
+from tally_controller.engine.podspec import POD_FINALIZER
 from tally_controller.kube.api import PODS
 from tally_ledger import events as ev
 from tally_ledger import fold
@@ -43,7 +43,8 @@ class Checkers:
         runs = self._node.runs.get(str(origin), ())
         self.require(len(runs) <= 1 or self.tampered & set(runs), "ran twice", name)
         held = [
-            body is not None and FINALIZER in body["metadata"].get("finalizers", ()) for body in (old, new)
+            body is not None and POD_FINALIZER in body["metadata"].get("finalizers", ())
+            for body in (old, new)
         ]
         if held == [True, False] and (uid := old["metadata"]["uid"]) not in self.tampered:
             node = rows.nodes[old["metadata"]["annotations"][names.NODE_ID]]

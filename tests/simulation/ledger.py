@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 
 from tally_ledger.commands import Mail
-from tally_ledger.model import FINALIZER
+from tally_ledger.model import ARTIFACT_FINALIZER
 from tally_ledger.shards import SHARDS
 from tally_ledger.state import State
 from tally_ledger.store import Conflict, Fenced, Queued
@@ -101,7 +101,7 @@ class MemoryStore:
 
     async def awaits_deletions(self, shards):
         workflows = (rows.workflow for rows in self.streams.values() if rows.workflow.shard in shards)
-        return any(FINALIZER in each.object.finalizers for each in workflows)
+        return any(ARTIFACT_FINALIZER in each.object.finalizers for each in workflows)
 
     async def recall(self, namespace, subject):
         """No scenario memoizes, so there is never anything to recall."""

@@ -3,7 +3,7 @@
 import asyncio
 
 from tally_controller.kube.api import WORKFLOWS
-from tally_ledger.model import FINALIZER
+from tally_ledger.model import ARTIFACT_FINALIZER
 from tests.simulation.replica import Replica
 from tests.simulation.scenario import Scenario
 from tests.support.manifests import shell, spec
@@ -73,7 +73,9 @@ def test_a_pod_that_is_not_back_with_its_workflow_ends_in_error():
 
 def test_a_workflow_that_is_back_in_the_middle_of_its_deletion_loses_our_finalizer_again():
     async def script(story):
-        await story.submit("first", shell("work"), finalizers=[FINALIZER], labels={FINALIZER: "true"})
+        await story.submit(
+            "first", shell("work"), finalizers=[ARTIFACT_FINALIZER], labels={ARTIFACT_FINALIZER: "true"}
+        )
         await story.let_go()
         story.cluster.remove(WORKFLOWS, *story.cluster.workflows())
         backup = story.cluster.backup()

@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import partial
 
 from tally_controller.engine.names import COMPLETED, NODE_ID, PHASE, WORKFLOW
-from tally_ledger.model import FINALIZER
+from tally_controller.engine.podspec import POD_FINALIZER
 
 
 class Bare:
@@ -46,7 +46,7 @@ async def _run(trial, work, ended):
             "name": name,
             "labels": {WORKFLOW: work.name, COMPLETED: "false"},
             "annotations": {NODE_ID: name, **template.get("metadata", {}).get("annotations", {})},
-            "finalizers": [FINALIZER],
+            "finalizers": [POD_FINALIZER],
             "ownerReferences": [owner],
         }
         spec = {"restartPolicy": "Never", "containers": [{"name": "main", **template["container"]}]}

@@ -20,7 +20,7 @@ from tally_controller.cli.session import Target
 from tally_controller.cli.terminal import say
 from tally_controller.engine.names import INSTANCE
 from tally_controller.engine.observed import Heading
-from tally_controller.engine.podspec import FINALIZER
+from tally_controller.engine.podspec import POD_FINALIZER
 from tally_controller.kube.api import PODS, WORKFLOWS, Refused, Resource, Selection
 from tally_controller.kube.client import Client
 from tally_controller.kube.preflight import require_crd, require_permissions
@@ -112,12 +112,12 @@ async def _clear(target: Target, namespace: str, ours: str) -> None:
             pods = [
                 pod.metadata for pod in (await cluster.list(Selection(PODS, namespace, ours), Heading)).items
             ]
-            left = [pod for pod in pods if FINALIZER in pod.finalizers or not pod.deletion_timestamp]
+            left = [pod for pod in pods if POD_FINALIZER in pod.finalizers or not pod.deletion_timestamp]
             if not left:
                 return
             for pod in left:
-                if FINALIZER in pod.finalizers:
-                    release = {"metadata": {"$deleteFromPrimitiveList/finalizers": [FINALIZER]}}
+                if POD_FINALIZER in pod.finalizers:
+                    release = {"metadata": {"$deleteFromPrimitiveList/finalizers": [POD_FINALIZER]}}
                     await cluster.patch(PODS, namespace, pod.name, release, Heading)
                 await cluster.delete(PODS, namespace, pod.name, pod.uid)
 

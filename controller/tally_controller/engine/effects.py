@@ -10,7 +10,16 @@ from tally_controller.engine.run import Environment, Run
 from tally_controller.engine.status import pending_write
 from tally_ledger.events import WorkflowDeleted, WorkflowHeld, WorkflowLost
 from tally_ledger.fold import Entry
-from tally_ledger.model import FINALIZER, Belonging, Gone, Node, NodeType, Publication, Subject, WaitKind
+from tally_ledger.model import (
+    ARTIFACT_FINALIZER,
+    Belonging,
+    Gone,
+    Node,
+    NodeType,
+    Publication,
+    Subject,
+    WaitKind,
+)
 from tally_ledger.state import State
 
 PROGRESS_POLL = timedelta(seconds=15)
@@ -156,7 +165,7 @@ def effect_on(run: Run, target: Hashable, environment: Environment) -> Effect | 
         case Stray():
             name = workflow.strays.get(target.uid)
             return RemoveStray(name=name, uid=target.uid) if name else None
-    if workflow.gone is Gone.DELETED and FINALIZER in workflow.object.finalizers:
+    if workflow.gone is Gone.DELETED and ARTIFACT_FINALIZER in workflow.object.finalizers:
         return ReleaseWorkflow() if workflow.finished and not state.tidying else None
     if workflow.gone or workflow.rerun:
         return None

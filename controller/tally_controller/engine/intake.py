@@ -14,7 +14,7 @@ from tally_controller.engine.rerun import with_parameters
 from tally_controller.engine.run import WORKFLOW
 from tally_controller.engine.turn import KUBERNETES, Turn, clip
 from tally_ledger import events as ev
-from tally_ledger.model import FINALIZER, Controls, FactKind, ObjectVersion, Phase, Rerun
+from tally_ledger.model import ARTIFACT_FINALIZER, Controls, FactKind, ObjectVersion, Phase, Rerun
 from tally_ledger.shards import shard_of
 from tally_schema.errors import TallyError
 from tally_schema.manifest import WorkflowSpec, decode_spec
@@ -87,7 +87,7 @@ def claimed_actor(metadata: Metadata, label: str) -> str:
 def take_object(turn: Turn, seen: WorkflowObject) -> None:
     workflow, metadata = turn.state.workflow, seen.metadata
     if metadata.deletion_timestamp:
-        if FINALIZER in metadata.finalizers and FINALIZER not in workflow.object.finalizers:
+        if ARTIFACT_FINALIZER in metadata.finalizers and ARTIFACT_FINALIZER not in workflow.object.finalizers:
             turn.emit(ev.ObjectChanged(object=version_of(metadata, workflow.object.size)), KUBERNETES)
         return take_absence(turn, deletion_seen=True)
     if workflow.gone:
@@ -138,8 +138,8 @@ def take_object(turn: Turn, seen: WorkflowObject) -> None:
 
 def take_release(turn: Turn) -> None:
     known = turn.state.workflow.object
-    if FINALIZER in known.finalizers:
-        others = tuple(each for each in known.finalizers if each != FINALIZER)
+    if ARTIFACT_FINALIZER in known.finalizers:
+        others = tuple(each for each in known.finalizers if each != ARTIFACT_FINALIZER)
         turn.emit(ev.ObjectChanged(object=replace(known, finalizers=others)))
 
 

@@ -19,7 +19,7 @@ from tally_controller.engine.kinds import containers
 from tally_controller.engine.kinds.pod import TIMED_OUT, read_results
 from tally_controller.engine.observed import PodObject
 from tally_controller.engine.pacing import OVERDUE
-from tally_controller.engine.podspec import FINALIZER, read_progress
+from tally_controller.engine.podspec import POD_FINALIZER, read_progress
 from tally_controller.engine.run import WORKFLOW, Run
 from tally_controller.engine.turn import KUBERNETES, Turn, clip, gist
 from tally_ledger import events as ev
@@ -108,7 +108,7 @@ def _end(turn: Turn, node: Node, end: PodEnd, host: str = "") -> None:
 def _stray(turn: Turn, seen: PodObject) -> None:
     metadata = seen.metadata
     known = metadata.uid in turn.state.workflow.strays or metadata.uid in turn.run.removed_strays
-    if FINALIZER in metadata.finalizers and not known:
+    if POD_FINALIZER in metadata.finalizers and not known:
         turn.emit(ev.StrayPodFound(name=metadata.name, uid=metadata.uid), KUBERNETES)
 
 

@@ -11,7 +11,16 @@ from tally_controller.engine import names, usage
 from tally_controller.engine.kinds.suspend import to_supply
 from tally_controller.engine.run import Environment, Run
 from tally_controller.engine.variables import template_name, timestamp
-from tally_ledger.model import FINALIZER, Expiry, FactKind, Node, Outputs, Phase, Publication, Workflow
+from tally_ledger.model import (
+    ARTIFACT_FINALIZER,
+    Expiry,
+    FactKind,
+    Node,
+    Outputs,
+    Phase,
+    Publication,
+    Workflow,
+)
 from tally_ledger.state import State
 from tally_schema.manifest import Parameter
 
@@ -127,8 +136,10 @@ def _patch(state: State, status: dict[str, Any], environment: Environment) -> Pa
         "/status": status,
     }
     if state.expiring[Expiry.DELETION]:  # the label lets a sweep find a deletion that no watch showed
-        values["/metadata/labels"] = labels(workflow) | {FINALIZER: "true"}
-        values["/metadata/finalizers"] = list(dict.fromkeys((*workflow.object.finalizers, FINALIZER)))
+        values["/metadata/labels"] = labels(workflow) | {ARTIFACT_FINALIZER: "true"}
+        values["/metadata/finalizers"] = list(
+            dict.fromkeys((*workflow.object.finalizers, ARTIFACT_FINALIZER))
+        )
     if workflow.object.annotated:
         values |= {
             f"/metadata/annotations/{name.replace('/', '~1')}": value for name, value in annotations.items()

@@ -11,7 +11,7 @@ from tally_controller.engine import effects as fx
 from tally_controller.engine import inputs, names
 from tally_controller.engine.intake import version_of
 from tally_controller.engine.observed import Heading, Metadata, PodObject, WorkflowObject
-from tally_controller.engine.podspec import FINALIZER, HELPER
+from tally_controller.engine.podspec import HELPER, POD_FINALIZER
 from tally_controller.kube.api import PODS, WORKFLOWS, Cluster, Refused, Resource, Unanswered
 from tally_controller.runtime.belongings import create_belonging, drop_finalizer, remove_belonging
 from tally_ledger import model
@@ -24,7 +24,7 @@ _PASSING = re.compile(
 )
 _RELEASE: dict[str, object] = {
     "labels": {names.COMPLETED: "true"},
-    "$deleteFromPrimitiveList/finalizers": [FINALIZER],
+    "$deleteFromPrimitiveList/finalizers": [POD_FINALIZER],
     "managedFields": [{}],  # This clears them. They are nearly half of what a finished pod takes in etcd.
 }
 _STOP: dict[str, dict[str, object]] = {"spec": {"activeDeadlineSeconds": 1}}
@@ -112,7 +112,9 @@ async def perform(cluster: Cluster, owner: Owner, effect: fx.Effect, now: dateti
         case fx.RemoveBelonging():
             return await remove_belonging(cluster, owner.namespace, owner.uid, effect.belonging)
         case fx.ReleaseWorkflow():
-            await drop_finalizer(cluster, WORKFLOWS, owner.namespace, owner.name, owner.uid, model.FINALIZER)
+            await drop_finalizer(
+                cluster, WORKFLOWS, owner.namespace, owner.name, owner.uid, model.ARTIFACT_FINALIZER
+            )
             return inputs.WorkflowLetGo()
         case fx.WriteStatus():
             return await _write_status(cluster, owner, effect, now)
@@ -126,12 +128,14 @@ async def perform(cluster: Cluster, owner: Owner, effect: fx.Effect, now: dateti
             return None if effect.version else inputs.WorkflowMissing(deletion_seen=False, uid=owner.uid)
         case RereadWorkflow():
             back = await _metadata(cluster, WORKFLOWS, owner.namespace, owner.name, effect.uid)
-            needs_us = back and (not back.deletion_timestamp or model.FINALIZER in back.finalizers)
+            needs_us = back and (not back.deletion_timestamp or model.ARTIFACT_FINALIZER in back.finalizers)
             return inputs.WorkflowReturned(effect.uid) if needs_us else None
         case RereadPod():
             back = await _metadata(cluster, PODS, owner.namespace, effect.name, effect.uid)
             return (
-                inputs.PodReturned(effect.name, effect.uid) if back and FINALIZER in back.finalizers else None
+                inputs.PodReturned(effect.name, effect.uid)
+                if back and POD_FINALIZER in back.finalizers
+                else None
             )
     raise NotImplementedError(type(effect))
 

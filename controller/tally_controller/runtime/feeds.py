@@ -18,7 +18,7 @@ from tally_controller.runtime.inbox import Hint, Letter, stage
 from tally_controller.runtime.runner import Runner
 from tally_controller.runtime.services import Services
 from tally_controller.telemetry import metrics
-from tally_ledger.model import FINALIZER
+from tally_ledger.model import ARTIFACT_FINALIZER
 from tally_ledger.shards import SHARDS, shard_of
 from tally_ledger.store import Unavailable
 
@@ -212,7 +212,7 @@ class WorkflowFeed(Feed[Heading]):
         restore has brought it back and the ledger expects none."""
         if asyncio.current_task() is not self._sweeper and not await self._fleet.awaits_deletions():
             return 0
-        holding = Selection(WORKFLOWS, self._selection.namespace, FINALIZER)
+        holding = Selection(WORKFLOWS, self._selection.namespace, ARTIFACT_FINALIZER)
         found = 0
         for metadata in (
             item.metadata for item in (await self._services.cluster.list(holding, Heading, position)).items
@@ -233,7 +233,7 @@ def _listed(metadata: Metadata, node: str = "") -> Hint:
 
 
 def _needs_us(metadata: Metadata) -> bool:
-    doomed = metadata.deletion_timestamp is not None and FINALIZER in metadata.finalizers
+    doomed = metadata.deletion_timestamp is not None and ARTIFACT_FINALIZER in metadata.finalizers
     return doomed or metadata.labels.get(names.COMPLETED) != "true"
 
 

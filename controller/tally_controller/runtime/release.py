@@ -22,7 +22,7 @@ from tally_controller.engine import effects as fx
 from tally_controller.engine import names
 from tally_controller.engine.inputs import PodSeen
 from tally_controller.engine.observed import Heading, PodObject
-from tally_controller.engine.podspec import FINALIZER, InLog, ReportError, read_report
+from tally_controller.engine.podspec import POD_FINALIZER, InLog, ReportError, read_report
 from tally_controller.engine.run import Environment, Run
 from tally_controller.kube.api import PODS, Cluster, Refused, Selection
 from tally_controller.runtime.actions import Owner, perform
@@ -138,8 +138,8 @@ class Release:
         pods = (await self._cluster.list(selection, PodObject)).items
         relabelled = Selection(PODS, self._namespace, f"{labels},{names.COMPLETED}=true")
         headings = (await self._cluster.list(relabelled, Heading)).items
-        pods += await self._read(each for each in headings if FINALIZER in each.metadata.finalizers)
-        return [pod for pod in pods if FINALIZER in pod.metadata.finalizers]
+        pods += await self._read(each for each in headings if POD_FINALIZER in each.metadata.finalizers)
+        return [pod for pod in pods if POD_FINALIZER in pod.metadata.finalizers]
 
     async def _let_go(
         self, pods: list[PodObject], record: Callable[[list[PodObject]], Awaitable[list[Outcome]]]
@@ -197,7 +197,7 @@ class Release:
         metadata = pod.metadata
         patch = {
             "resourceVersion": metadata.resource_version,
-            "$deleteFromPrimitiveList/finalizers": [FINALIZER],
+            "$deleteFromPrimitiveList/finalizers": [POD_FINALIZER],
         }
         try:
             async with self._patching:

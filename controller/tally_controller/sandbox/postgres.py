@@ -47,7 +47,9 @@ def _parent_folder(*, for_others: bool) -> Path:
         return Path("/tmp") if for_others and not open_to_all(temporary) else temporary
     folder = Path(chosen).absolute()
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise SandboxError(f"TALLY_SANDBOX_POSTGRES_DIR is {chosen!r}, which is not a folder that you can write")
+        raise SandboxError(
+            f"TALLY_SANDBOX_POSTGRES_DIR is {chosen!r}, which is not a folder that you can write"
+        )
     if for_others and not open_to_all(folder):
         raise SandboxError(f"TALLY_SANDBOX_POSTGRES_DIR is {chosen!r}, which the user `nobody` cannot enter")
     return folder

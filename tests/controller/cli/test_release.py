@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from tally_controller.engine.podspec import FINALIZER
+from tally_controller.engine.podspec import POD_FINALIZER
 from tally_controller.kube.client import Client
 from tally_controller.runtime.release import Fate, Release, every_shard
 from tally_ledger.postgres.database import Database
@@ -23,7 +23,7 @@ def release(installation, *arguments, **settings):
 
 
 def held(installation):
-    return [pod for pod in installation.pods() if FINALIZER in pod["metadata"].get("finalizers", ())]
+    return [pod for pod in installation.pods() if POD_FINALIZER in pod["metadata"].get("finalizers", ())]
 
 
 def ended(installation, name):
@@ -127,7 +127,7 @@ def test_pods_that_this_ledger_cannot_record_keep_their_finalizer(simulated):
     for name, ledger in (("theirs", "another"), ("forgotten", ours)):
         metadata = {
             "name": name,
-            "finalizers": [FINALIZER, "example.com/other"],
+            "finalizers": [POD_FINALIZER, "example.com/other"],
             "labels": {"tallyflow.dev/shard": "1", "workflows.argoproj.io/completed": "true"},
             "annotations": {"tallyflow.dev/origin": f"{ledger}/{ours}/1/5"},
         }

@@ -6,7 +6,7 @@ import pytest
 
 from tally_controller.engine import inputs
 from tally_ledger.commands import Retry
-from tally_ledger.model import FINALIZER
+from tally_ledger.model import ARTIFACT_FINALIZER
 from tally_schema.settings import Settings
 from tests.support.manifests import call, dag, shell, spec, steps
 from tests.support.world import Outcome, World
@@ -114,11 +114,11 @@ def test_artifacts_are_deleted_at_the_end_or_with_the_workflow_as_each_says():
 
     assert (deleted(), world.metadata["finalizers"], world.state.live) == (
         [True, False, False],
-        [FINALIZER],
+        [ARTIFACT_FINALIZER],
         False,
     )
     world.give(inputs.WorkflowMissing(deletion_seen=True))
-    assert (world.metadata["finalizers"], world.state.live) == ([FINALIZER], True)
+    assert (world.metadata["finalizers"], world.state.live) == ([ARTIFACT_FINALIZER], True)
     world.restart().advance()
     assert (deleted(), world.metadata["finalizers"], world.state.live) == ([True, True, False], [], False)
     assert len(world.deleted_pods) == world.created.count("artifactGC") == 2

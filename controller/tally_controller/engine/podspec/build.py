@@ -16,7 +16,7 @@ from tally_controller.engine.podspec.placement import pod_fields
 from tally_controller.engine.podspec.plan import MAIN, Document, PodPlan, owner_reference
 from tally_controller.engine.podspec.volumes import add_mounted_volumes, own_volumes, require_volumes
 
-FINALIZER = "tallyflow.dev/result"
+POD_FINALIZER = "tallyflow.dev/result"
 DAEMON_ANNOTATION = "tallyflow.dev/daemon"
 
 
@@ -71,5 +71,5 @@ def _metadata(plan: PodPlan, cast: Cast) -> Document:
         "labels": labels | plan.labels,
         "annotations": annotations | plan.annotations,
         "ownerReferences": [owner_reference(plan)],
-        "finalizers": [FINALIZER],
+        "finalizers": [POD_FINALIZER],
     }

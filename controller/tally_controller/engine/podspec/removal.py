@@ -1,6 +1,6 @@
 """The pod that deletes artifacts, with the workflow's credentials and from the workflow's namespace."""
 
-from tally_controller.engine.podspec.build import FINALIZER
+from tally_controller.engine.podspec.build import POD_FINALIZER
 from tally_controller.engine.podspec.limits import sendable
 from tally_controller.engine.podspec.own_containers import own_container, secrets_volume, transfer_command
 from tally_controller.engine.podspec.patches import patched
@@ -45,7 +45,7 @@ def removal_pod(
         "namespace": namespace,
         "labels": labels,
         "annotations": annotations,
-        "finalizers": [FINALIZER],
+        "finalizers": [POD_FINALIZER],
     }
     pod_spec = patched(pod_spec, patch, "artifactGC", {})
     return sendable({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec})
