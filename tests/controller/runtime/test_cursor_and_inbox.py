@@ -23,7 +23,7 @@ def test_a_bookmark_waits_its_turn():
     assert cursor.safe == "9"
 
 
-def test_merged_observations_hold_the_cursor_at_the_first_and_take_the_room_of_one():
+async def test_merged_observations_hold_the_cursor_at_the_first_and_take_the_room_of_one():
     cursor, inbox = Cursor("0"), Inbox()
     for position in range(1, 1000):
         inbox.put("pod", Letter(position, [read(cursor, str(position))]))
@@ -33,7 +33,7 @@ def test_merged_observations_hold_the_cursor_at_the_first_and_take_the_room_of_o
     assert cursor.safe == "999"
 
 
-def test_letters_put_back_come_before_newer_ones():
+async def test_letters_put_back_come_before_newer_ones():
     inbox = Inbox()
     inbox.put("a", Letter(1))
     taken = inbox.take(10)
