@@ -4,11 +4,13 @@ import asyncio
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from urllib.parse import urlsplit
 
 import asyncpg
 
 from tally_schema.migrations.upgrade import upgrade
+from tests.support.waiting import until
 
 _TEMPLATE = f"migrated_{secrets.token_hex(6)}"
 _servers_with_template = set()
@@ -57,9 +59,16 @@ def dropping_new_databases():
         yield
     finally:
         while len(_made) > before:
-            server_url, name = _made.pop()
-            with suppress(ConnectionRefusedError):  # The server has ended, and the database with it.
-                sql(server_url, f"DROP DATABASE {name} WITH (FORCE)")
+            until(partial(_dropped, *_made.pop()), "autovacuum to leave a database")
+
+
+def _dropped(server_url, name):
+    try:
+        with suppress(ConnectionRefusedError):  # The server has ended, and the database with it.
+            sql(server_url, f"DROP DATABASE {name} WITH (FORCE)")
+    except asyncpg.InsufficientPrivilegeError:  # FORCE may not end an autovacuum worker, which has no role.
+        return False
+    return True
 
 
 def _copy(server_url, template):
