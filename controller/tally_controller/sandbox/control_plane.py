@@ -58,10 +58,10 @@ def _etcd() -> list[str]:
         initial_advertise_peer_urls=_ETCD_PEERS,
         initial_cluster=f"default={_ETCD_PEERS}",
         quota_backend_bytes=8 * 2**30,  # The default is too small for tests at scale.
-        heartbeat_interval=20,
-        election_timeout=100,  # A lone member still waits this long to elect itself.
-        # Without it this etcd gives an idle resource no bookmarks, and its watch cache falls behind.
-        experimental_watch_progress_notify_interval="1s",
+        election_timeout=500,  # A lone member still waits this long to elect itself.
+        # Without it this etcd gives an idle resource no bookmarks, and its watch cache falls behind. The API
+        # server waits 3 s for its cache to catch up, and each round costs some 60 ms of CPU.
+        experimental_watch_progress_notify_interval="2s",
     )
 
 
