@@ -4,7 +4,7 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requi
 # Most tests wait on a cluster rather than compute, so more workers than cores is faster.
 PYTEST = $(BIN)/pytest --numprocesses=4 --dist=loadfile $(PYTEST_ARGS)
 
-.PHONY: test-pgbouncer test-stores install dev demo test check format lock bench versus soak seeds
+.PHONY: test-long test-pgbouncer test-stores install dev demo test check format lock bench versus soak seeds
 
 ## Gives .venv/bin/tally.
 install: .venv/installed
@@ -24,9 +24,13 @@ dev: .venv/installed-dev
 demo: install
 	@$(BIN)/python examples/demo.py
 
-## Every test, on real Postgres and Kubernetes. Needs root on Linux, for the kubelet.
+## The tests, on real Postgres and Kubernetes. Needs root on Linux, for the kubelet.
 test: dev
-	$(PYTEST)
+	$(PYTEST) -m 'not long'
+
+## Those that take minutes each: the corpus on real pods, every crash point, and the rest of the chart.
+test-long: dev
+	$(PYTEST) -m long
 
 test-pgbouncer: dev
 	TALLY_TEST_PGBOUNCER=1 $(PYTEST)

@@ -30,7 +30,7 @@ COMPARED = [
 
 PATIENCE = 900  # Some 70 pods start at once, and on a busy machine the kubelet takes minutes over them.
 
-pytestmark = pytest.mark.timeout(PATIENCE + 300)
+pytestmark = [pytest.mark.long, pytest.mark.timeout(PATIENCE + 300)]
 
 
 @pytest.fixture(scope="module")

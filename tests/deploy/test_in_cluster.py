@@ -103,6 +103,7 @@ def test_an_upgrade_in_mid_run_loses_and_repeats_nothing(cluster_wide):
         assert pod["spec"]["initContainers"][0]["image"] == "tallyflow:test"
 
 
+@pytest.mark.long
 def test_settings_are_reloaded_and_a_bad_edit_keeps_the_last_good_ones(cluster_wide):
     release = cluster_wide
     before, original = release.pods("controller"), release.values["settings"]
@@ -174,6 +175,7 @@ def test_the_image_has_no_root_user_and_nowhere_to_write(cluster_wide):
     assert run('for d in / /tmp /app "$HOME"; do touch "$d/probe" || echo refused; done') == ["refused"] * 4
 
 
+@pytest.mark.long
 def test_a_namespace_s_admin_installs_it_with_roles_alone_on_a_managed_postgres(
     real_sandbox, image, postgres_image
 ):
@@ -228,6 +230,7 @@ def test_a_namespace_s_admin_installs_it_with_roles_alone_on_a_managed_postgres(
         assert not release.pods("controller")
 
 
+@pytest.mark.long
 def test_uninstalling_keeps_workflows_and_leaves_no_pod_stuck(real_sandbox, image, postgres_image, tmp_path):
     """With the bundled Postgres, which goes with the release, and whose volume outlives it."""
     with Release(real_sandbox) as release:

@@ -54,6 +54,7 @@ async def carry_on(*_):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.long
 async def test_a_crash_at_any_point_gives_the_same_result_with_each_pod_run_once(simulated):
     async with AsyncExitStack() as stack:
         database = await stack.enter_async_context(Database.open(simulated.database_url))

@@ -109,6 +109,7 @@ def tally(directory, *arguments, **options):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.long
 def test_two_run_at_once_and_each_leaves_nothing_when_taken_down_or_orphaned(directory, tmp_path):
     links = socket.if_nameindex()
     started = tally(directory, "sandbox", "up", "--no-controller")
