@@ -78,7 +78,7 @@ templates:
 
 
 def test_each_kind_acts_from_its_pod_with_its_own_account(real):
-    folder = secrets.token_hex(4)
+    folder = f"files-{secrets.token_hex(4)}"  # Digits alone would be a number in YAML.
     for key in ("pod.yaml", "a.log", "deeper/b.log"):
         bucket(real.sandbox).put(f"{folder}/{key}", SERVER.encode())
     real.kubectl("apply", "-f", "-", stdin=SETUP)
