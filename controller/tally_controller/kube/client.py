@@ -18,9 +18,6 @@ from urllib.request import getproxies
 import aiohttp
 import msgspec
 import yaml
-from kubernetes_asyncio import config
-from kubernetes_asyncio.client import Configuration
-from kubernetes_asyncio.client.rest import RESTClientObject
 
 from tally_controller.engine.observed import Heading
 from tally_controller.kube.api import (
@@ -35,6 +32,7 @@ from tally_controller.kube.api import (
     Unanswered,
     is_name,
 )
+from tally_controller.kube.library import Configuration, RESTClientObject, config
 from tally_controller.telemetry.requests import Request
 from tally_schema.errors import BadInput
 
