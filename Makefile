@@ -28,7 +28,7 @@ demo: install
 test: dev
 	$(PYTEST) -m 'not long'
 
-## Those that take minutes each: the corpus on real pods, every crash point, and the rest of the chart.
+## Those that take minutes each: the image and chart in a cluster, the corpus on real pods, every crash point.
 test-long: dev
 	$(PYTEST) -m long
 

@@ -13,7 +13,7 @@ from tests.support.manifests import call, dag, shell, spec, steps
 from tests.support.waiting import until
 
 # On a new machine the first test also bootstraps a Debian and builds the images.
-pytestmark = pytest.mark.timeout(1500)
+pytestmark = [pytest.mark.long, pytest.mark.timeout(1500)]
 
 
 def writing(name, command, *, inputs=(), publish=False):
@@ -103,7 +103,6 @@ def test_an_upgrade_in_mid_run_loses_and_repeats_nothing(cluster_wide):
         assert pod["spec"]["initContainers"][0]["image"] == "tallyflow:test"
 
 
-@pytest.mark.long
 def test_settings_are_reloaded_and_a_bad_edit_keeps_the_last_good_ones(cluster_wide):
     release = cluster_wide
     before, original = release.pods("controller"), release.values["settings"]
@@ -175,7 +174,6 @@ def test_the_image_has_no_root_user_and_nowhere_to_write(cluster_wide):
     assert run('for d in / /tmp /app "$HOME"; do touch "$d/probe" || echo refused; done') == ["refused"] * 4
 
 
-@pytest.mark.long
 def test_a_namespace_s_admin_installs_it_with_roles_alone_on_a_managed_postgres(
     real_sandbox, image, postgres_image
 ):
@@ -230,7 +228,6 @@ def test_a_namespace_s_admin_installs_it_with_roles_alone_on_a_managed_postgres(
         assert not release.pods("controller")
 
 
-@pytest.mark.long
 def test_uninstalling_keeps_workflows_and_leaves_no_pod_stuck(real_sandbox, image, postgres_image, tmp_path):
     """With the bundled Postgres, which goes with the release, and whose volume outlives it."""
     with Release(real_sandbox) as release:
