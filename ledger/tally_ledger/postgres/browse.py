@@ -12,7 +12,7 @@ from tally_ledger.events import Record
 from tally_ledger.model import Node, Workflow
 from tally_ledger.postgres.database import Connection
 from tally_ledger.postgres.queries import statements
-from tally_ledger.postgres.reader import decode_records, read_blobs
+from tally_ledger.postgres.reader import decode_records, read_texts
 from tally_ledger.postgres.values import unpack
 
 SQL = statements("browse")
@@ -90,8 +90,8 @@ async def _nodes(
     connection: Connection, workflow: Workflow, statement: str, *arguments: object
 ) -> list[Node]:
     rows = await connection.fetch(SQL[statement], *_key(workflow), *arguments)
-    blobs = await read_blobs(connection, rows, {workflow.stream: workflow.namespace})
-    return [unpack(row["data"], Node, blobs) for row in rows]
+    texts = await read_texts(connection, rows, {workflow.stream: workflow.namespace})
+    return [unpack(row["data"], Node, texts) for row in rows]
 
 
 def _key(workflow: Workflow) -> tuple[str, date]:

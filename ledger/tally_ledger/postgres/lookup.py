@@ -12,7 +12,7 @@ from tally_ledger.labels import Requirement
 from tally_ledger.model import Fact, Workflow
 from tally_ledger.postgres.database import Connection
 from tally_ledger.postgres.queries import statements
-from tally_ledger.postgres.reader import read_blobs, read_states
+from tally_ledger.postgres.reader import read_texts, read_states
 from tally_ledger.postgres.values import unpack
 from tally_ledger.search import EVERY_PHASE, Search
 from tally_ledger.state import State
@@ -132,10 +132,10 @@ async def outlines(connection: Connection, workflows: Sequence[Workflow]) -> lis
     namespaces = {workflow.stream: workflow.namespace for workflow in workflows}
     days = {workflow.created_at.astimezone(UTC).date() for workflow in workflows}
     rows = await connection.fetch(SQL["headlines"], list(namespaces), list(days))
-    blobs = await read_blobs(connection, rows, namespaces)
+    texts = await read_texts(connection, rows, namespaces)
     outlined = {workflow.stream: State(workflow) for workflow in workflows}
     for row in rows:
-        outlined[row["stream"]].put_fact(unpack(row["data"], Fact, blobs))
+        outlined[row["stream"]].put_fact(unpack(row["data"], Fact, texts))
     return list(outlined.values())
 
 
@@ -162,8 +162,8 @@ async def is_served(connection: Connection) -> bool:
 
 
 async def _decoded(connection: Connection, rows: Sequence[asyncpg.Record]) -> list[Listed]:
-    blobs = await read_blobs(connection, rows, {row["stream"]: row["namespace"] for row in rows})
-    return [Listed(unpack(row["data"], Workflow, blobs), row["done"], row["total"]) for row in rows]
+    texts = await read_texts(connection, rows, {row["stream"]: row["namespace"] for row in rows})
+    return [Listed(unpack(row["data"], Workflow, texts), row["done"], row["total"]) for row in rows]
 
 
 def _implied(requirement: Requirement, equal: Mapping[str, str]) -> bool:

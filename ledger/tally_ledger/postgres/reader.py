@@ -12,7 +12,7 @@ from tally_ledger.events import EVENT_TYPES, Record
 from tally_ledger.model import Fact, Node, Workflow
 from tally_ledger.postgres.database import Connection
 from tally_ledger.postgres.queries import statements
-from tally_ledger.postgres.values import references, unpack
+from tally_ledger.postgres.values import references, to_text, unpack
 from tally_ledger.state import State
 from tally_schema.errors import TallyError
 
@@ -32,10 +32,10 @@ async def read_states(connection: Connection, query: str, *arguments: object) ->
     keys = list(namespaces), list({head["born"] for head in heads})
 
     async def decoded(rows: Sequence[asyncpg.Record], kind: type[T]) -> dict[str, list[T]]:
-        blobs = await read_blobs(connection, rows, namespaces)
+        texts = await read_texts(connection, rows, namespaces)
         values = defaultdict(list)
         for count, row in enumerate(rows, 1):
-            values[row["stream"]].append(unpack(row["data"], kind, blobs))
+            values[row["stream"]].append(unpack(row["data"], kind, texts))
             if count % _SLICE == 0:
                 await asyncio.sleep(0)
         return values
@@ -69,7 +69,7 @@ async def read_records(
 async def decode_records(
     connection: Connection, rows: Sequence[asyncpg.Record], stream: str, namespace: str
 ) -> list[Record]:
-    blobs = await read_blobs(connection, rows, {stream: namespace})
+    texts = await read_texts(connection, rows, {stream: namespace})
     records = []
     for row in rows:
         kind = EVENT_TYPES.get(row["type"])
@@ -77,18 +77,23 @@ async def decode_records(
             raise TallyError(
                 f"Stream {stream} holds a {row['type']} event from a newer version: upgrade Tallyflow."
             )
-        event = unpack(row["data"], kind, blobs)
+        event = unpack(row["data"], kind, texts)
         records.append(
             Record(seq=row["seq"], at=row["at"], actor=row["actor"], cause=row["cause"], event=event)
         )
     return records
 
 
-async def read_blobs(
+async def read_texts(
     connection: Connection, rows: Sequence[asyncpg.Record], namespaces: dict[str, str]
-) -> dict[str, bytes]:
+) -> dict[str, str]:
+    """By hash, the texts that the rows refer to. Rows that refer to one text share it in memory."""
     wanted = {(namespaces[row["stream"]], digest) for row in rows for digest in references(row["data"])}
     if not wanted:
         return {}
     found = await connection.fetch(SQL["blobs"], *zip(*wanted, strict=True))
-    return {row["hash"]: row["body"] for row in found}
+    texts = {}
+    while found:  # Each body is freed as its text is made, or all would be in memory twice.
+        digest, body = found.pop()
+        texts[digest] = to_text(body)
+    return texts

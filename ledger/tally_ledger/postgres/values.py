@@ -38,10 +38,10 @@ def references(stored: str) -> list[str]:
     return _REFERENCE.findall(stored) if '{"$' in stored else []
 
 
-def unpack(stored: str, kind: type[T], blobs: Mapping[str, bytes]) -> T:
+def unpack(stored: str, kind: type[T], texts: Mapping[str, str]) -> T:
     if '{"$' not in stored:
         return msgspec.json.decode(stored, type=kind)
-    return msgspec.convert(_restore(msgspec.json.decode(stored), blobs), kind)
+    return msgspec.convert(_restore(msgspec.json.decode(stored), texts), kind)
 
 
 def _extract(value: Any, blobs: dict[str, bytes]) -> Any:
@@ -57,16 +57,20 @@ def _extract(value: Any, blobs: dict[str, bytes]) -> Any:
     return value
 
 
-def _restore(value: Any, blobs: Mapping[str, bytes]) -> Any:
+def _restore(value: Any, texts: Mapping[str, str]) -> Any:
     if isinstance(value, dict):
         if _TEXT in value:
-            return blobs[value[_TEXT]].decode(errors="surrogateescape")
+            return texts[value[_TEXT]]
         if _JSON in value:
-            return json.loads(blobs[value[_JSON]])
-        return {key: _restore(item, blobs) for key, item in value.items()}
+            return json.loads(texts[value[_JSON]])
+        return {key: _restore(item, texts) for key, item in value.items()}
     if isinstance(value, list):
-        return [_restore(item, blobs) for item in value]
+        return [_restore(item, texts) for item in value]
     return value
+
+
+def to_text(body: bytes) -> str:
+    return body.decode(errors="surrogateescape")
 
 
 def _to_bytes(text: str) -> bytes:
