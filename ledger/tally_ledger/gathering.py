@@ -3,13 +3,15 @@
 import asyncio
 from contextlib import suppress
 
-LONGEST_WAIT = 0.03
+WAIT_FOR_EACH = 0.015
+LONGEST_WAIT = 0.075
 
 
 class Gathering:
     """A batch waits, until shortly after the last one, to be as large as that was.
 
-    So a lone item does not wait, nor do senders that all come back at once. A steady stream does.
+    So a lone item does not wait, nor do senders that all come back at once. A steady stream does, and for
+    longer the faster it is.
     """
 
     __slots__ = ("_full", "_last_size", "_until")
@@ -32,4 +34,5 @@ class Gathering:
             self._full.set()
 
     def left(self, size: int) -> None:
-        self._last_size, self._until = size, asyncio.get_running_loop().time() + LONGEST_WAIT
+        self._last_size = size
+        self._until = asyncio.get_running_loop().time() + min(size * WAIT_FOR_EACH, LONGEST_WAIT)

@@ -15,6 +15,7 @@ async def waiting(batches, size):
 
 @pytest.fixture
 def patient(monkeypatch):
+    monkeypatch.setattr(gathering, "WAIT_FOR_EACH", 3600)
     monkeypatch.setattr(gathering, "LONGEST_WAIT", 3600)
     return Gathering()
 
@@ -41,3 +42,15 @@ async def test_one_that_never_fills_goes_all_the_same_and_is_the_next_one_s_meas
     await batches.wait(1)
     batches.left(1)
     assert (await waiting(batches, 1)).done()
+
+
+@pytest.mark.parametrize(("last", "seconds"), [(2, 0.03), (4, 0.06), (1000, 0.075)])
+async def test_the_wait_grows_with_the_last_batch_up_to_a_limit(monkeypatch, last, seconds):
+    deadlines, timeout_at = [], asyncio.timeout_at
+    monkeypatch.setattr(asyncio, "timeout_at", lambda when: deadlines.append(when) or timeout_at(0))
+    with monkeypatch.context() as frozen:
+        frozen.setattr(asyncio.get_running_loop(), "time", lambda: 100.0)
+        batches = Gathering()
+        batches.left(last)
+        await batches.wait(1)
+    assert deadlines == [pytest.approx(100 + seconds)]

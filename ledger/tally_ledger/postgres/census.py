@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 
+from tally_ledger.gathering import Gathering
 from tally_ledger.postgres.database import Database
 from tally_ledger.postgres.queries import statements
 from tally_ledger.store import Unavailable
@@ -25,16 +26,20 @@ class Census:
         self._seconds = seconds
         self._querying = asyncio.Lock()
         self._next = _Round()
+        self._gathering = Gathering()
 
     async def has(self, stream: str, created_at: datetime) -> bool:
         """By a query that begins after this call, so no earlier commit is missed."""
         joined = self._next
         joined.born[stream] = created_at.astimezone(UTC).date()
+        self._gathering.grew(len(joined.born))
         async with self._querying:
             if joined.failure:
                 raise Unavailable(joined.failure)
             if joined.found is None:
                 if joined is self._next:  # or else another of its members has tried, and was cancelled
+                    await self._gathering.wait(len(joined.born))
+                    self._gathering.left(len(joined.born))
                     self._next = _Round()
                 try:
                     joined.found = await self._query(joined.born)

@@ -12,7 +12,7 @@ from tally_ledger.labels import Requirement
 from tally_ledger.model import Fact, Workflow
 from tally_ledger.postgres.database import Connection
 from tally_ledger.postgres.queries import statements
-from tally_ledger.postgres.reader import read_texts, read_states
+from tally_ledger.postgres.reader import read_states, read_texts
 from tally_ledger.postgres.values import unpack
 from tally_ledger.search import EVERY_PHASE, Search
 from tally_ledger.state import State
