@@ -36,7 +36,8 @@ class Row:
     """With None there is no cluster, and no trial."""
     audit: bool = False
     alone: bool = False
-    """Each trial has a cluster to itself, since one would not hold the objects of several."""
+    """Each contender fills a cluster of its own, once, and has all its runs there. `measure` then takes
+    their number too, and gives the figures of each."""
 
 
 def scaled(count, scale, least=2):

@@ -37,16 +37,21 @@ def measure(row, contenders, scale, runs, *, limit, defaults_limit):
         f"{os.cpu_count()} {platform.machine()} cores, {memory:.0f} GiB, Python {platform.python_version()}"
     )
     measurement = Measurement(row.name, scale, machine, [])
+    for entered in (
+        [[each] for each in contenders] if row.alone else _turns(row, contenders, runs, measurement)
+    ):
+        with _cluster(row) as sandbox:
+            for contender in entered:
+                seconds = defaults_limit if contender.name == DEFAULTS else limit
+                measurement.samples += uvloop.run(_samples(row, sandbox, contender, scale, runs, seconds))
+                yield measurement
+
+
+def _turns(row, contenders, runs, measurement):
     for run in range(runs):
         entered = worth_repeating(row, contenders, measurement) if run else contenders
         # Each trial leaves its objects behind, so the order is reversed every other run.
-        entered = entered[:: -1 if run % 2 else 1]
-        for sharing in [[each] for each in entered] if row.alone else [entered]:
-            with _cluster(row) as sandbox:
-                for contender in sharing:
-                    seconds = defaults_limit if contender.name == DEFAULTS else limit
-                    measurement.samples.append(uvloop.run(_sample(row, sandbox, contender, scale, seconds)))
-                    yield measurement
+        yield entered[:: -1 if run % 2 else 1]
 
 
 def worth_repeating(row, contenders, measurement):
@@ -75,29 +80,33 @@ def _stretch_password(url):
     sql(url, f"ALTER ROLE CURRENT_USER PASSWORD '{urlsplit(url).password}'")
 
 
-async def _sample(row, sandbox, contender, scale, limit):
-    sample, before = Sample(contender.name, (0, 0)), os.getloadavg()[0]
+async def _samples(row, sandbox, contender, scale, runs, limit):
+    async def figures_of(trial):
+        return await row.measure(trial, scale, runs) if row.alone else [await row.measure(trial, scale)]
+
+    before, found, details, failure = os.getloadavg()[0], [{}], {}, ""
     try:
         async with asyncio.timeout(limit):
             if sandbox is None:
-                sample.figures = await row.measure(None, scale)
+                found = await figures_of(None)
             else:
-                await _try(row, sandbox, contender, scale, sample)
+                found, details = await _try(sandbox, contender, figures_of)
     except* TimeoutError:
-        sample.failure = f"not done in {limit:g} s"
+        failure = f"not done in {limit:g} s"
     except* NoResult as errors:
-        sample.failure = str(errors.exceptions[0])
-    sample.load = (round(before, 1), round(os.getloadavg()[0], 1))
-    return sample
+        failure = str(errors.exceptions[0])
+    load = (round(before, 1), round(os.getloadavg()[0], 1))
+    return [Sample(contender.name, load, figures, details, failure) for figures in found]
 
 
-async def _try(row, sandbox, contender, scale, sample):
+async def _try(sandbox, contender, figures_of):
     async with Api.open(sandbox) as api, AsyncExitStack() as cleanup:
         try:
             async with asyncio.TaskGroup() as tasks:
                 trial = Trial(sandbox, api, contender, tasks, cleanup)
                 tasks.create_task(trial.keep_watch())
-                sample.figures, sample.details = await row.measure(trial, scale), trial.details
+                found = await figures_of(trial)
                 raise _Over
         except* _Over:
             pass
+    return found, trial.details

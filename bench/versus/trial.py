@@ -79,6 +79,11 @@ class Trial:
             )
         self.processes.append(process)
 
+    def stop_last(self):
+        process = self.processes.pop()
+        process.terminate()
+        process.wait()
+
     def kill(self):
         while self.processes:
             process = self.processes.pop()

@@ -1,6 +1,7 @@
-"""The same burst on one replica and then on two. Argo has no counterpart: its second replica stands by."""
+"""The same bursts on one replica and on two. Argo has no counterpart: its second replica stands by."""
 
 import asyncio
+from collections import Counter
 
 from bench.versus.gauges import audited
 from bench.versus.row import OURS, Line, Row, scaled
@@ -9,6 +10,7 @@ from tally_ledger.shards import SHARDS
 from tests.support.databases import sql
 from tests.support.waiting import until
 
+_PARTS = ("wall", "controller", "postgres", "kube-apiserver")
 _SHARES = "SELECT count(*) FROM ledger.leases WHERE owner IS NOT NULL GROUP BY owner"
 _COMMITS = """
 SELECT split_part(name, '-', 1) AS burst, count(DISTINCT events.xmin::text)
@@ -17,31 +19,47 @@ FROM ledger.events JOIN ledger.workflows USING (stream) WHERE name ~ '^(alone|to
 
 
 async def measure(trial, scale):
-    count = scaled(2000, scale)
+    half, seconds = scaled(1000, scale), Counter()
 
-    def shared():
-        return [row["count"] for row in sql(trial.contender.database_url, _SHARES)] == [SHARDS // 2] * 2
+    async def burst(kind, turn):
+        with trial.timed() as spent:
+            await trial.run(many(half, f"{kind}-{turn}"))
+        seconds.update({(kind, part): spent[part] for part in _PARTS})
 
     await trial.begin()
-    with trial.timed() as alone:
-        await trial.run(many(count, "alone"))
+    # The same work costs more as the cluster fills, and this order cancels that.
+    await burst("alone", 1)
     trial.contender.start(trial, "second")
-    await asyncio.to_thread(until, shared, "the shards to be shared")
+    await _shared_by(trial, 2)
     await trial.run(many(20, "warm", length=0))
-    with trial.timed() as together:
-        await trial.run(many(count, "together"))
+    await burst("together", 1)
+    await burst("together", 2)
+    trial.stop_last()
+    await _shared_by(trial, 1)
+    await burst("alone", 2)
     second = audited(trial.sandbox, trial.namespace)["second", "create", "pods"]
-    commits = sql(trial.contender.database_url, _COMMITS)
-    trial.details["commits"] = {row["burst"]: row["count"] for row in commits}
-    return {
-        "share": 100 * max(second, count - second) / count,
-        "cpu": together["controller"] / alone["controller"],
+    commits = dict(map(tuple, sql(trial.contender.database_url, _COMMITS)))
+    trial.details = {
+        kind: {"commits": count} | {part: round(seconds[kind, part], 2) for part in _PARTS}
+        for kind, count in commits.items()
     }
+    return {
+        "share": 100 * max(second, 2 * half - second) / (2 * half),
+        "cpu": seconds["together", "controller"] / seconds["alone", "controller"],
+    }
+
+
+async def _shared_by(trial, replicas):
+    def even():
+        shares = [row["count"] for row in sql(trial.contender.database_url, _SHARES)]
+        return shares == [SHARDS // replicas] * replicas
+
+    await asyncio.to_thread(until, even, "the shards to be shared")
 
 
 ROW = Row(
     "replicas",
-    lambda scale: f"Two replicas, {scaled(2000, scale):,} one-pod workflows",
+    lambda scale: f"Two replicas, {2 * scaled(1000, scale):,} one-pod workflows",
     measure,
     (
         Line("share", "pods created by the busier one", "%", limit=55),

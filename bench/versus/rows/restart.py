@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from bench.versus.gauges import etcd_bytes
+from bench.versus.gauges import etcd_bytes, peak_memory
 from bench.versus.row import ARGO, DEFAULTS, OURS, Line, Row, scaled
 from bench.versus.trial import NoResult
 from bench.versus.wire import Wire
@@ -18,8 +18,8 @@ from tests.support.waiting import eventually
 _IDLE_BYTES = 5000
 
 
-async def measure(trial, scale):
-    contender, live = trial.contender, scaled(5000, scale)
+async def measure(trial, scale, runs):
+    contender, live = trial.contender, scaled(5000, scale, least=2 * runs)
     if contender.name == DEFAULTS:  # Or filling the cluster would take most of an hour.
         trial.contender = replace(contender, requeue="1s")
     if contender.name == OURS:  # Its cache of pods begins at position 1, which is to have expired.
@@ -31,11 +31,15 @@ async def measure(trial, scale):
     await trial.settled(partial(etcd_bytes, trial.sandbox), slack=_IDLE_BYTES)
     trial.contender = contender
     wire = await trial.cleanup.enter_async_context(Wire.tap(trial.kubeconfig("controller")))
-    read, seconds = await _restart(trial, wire, "live-0")
+    return [await _run(trial, wire, run) for run in range(runs)]
+
+
+async def _run(trial, wire, run):
+    read, seconds = await _restart(trial, wire, f"live-{2 * run}")
     figures = {"read": read, "first": seconds, "read-expired": read, "first-expired": seconds}
-    if contender.name == OURS:  # Argo has no cursor, so all its restarts are alike.
+    if trial.contender.name == OURS:  # Argo has no cursor, so all its restarts are alike.
         figures["read-expired"], figures["first-expired"] = await _restart(
-            trial, wire, "live-1", expired=True
+            trial, wire, f"live-{2 * run + 1}", expired=True
         )
     return figures
 
@@ -60,6 +64,7 @@ async def _restart(trial, wire, workflow, *, expired=False):
     await next_pod
     seconds = time.monotonic() - began
     read = await trial.settled(lambda: wire.received, slack=_IDLE_BYTES) - before
+    trial.details.setdefault("peak memory", []).append(peak_memory(trial.processes[0].pid))
     catch_ups = trial.log.read_text().count("caught up") - catch_ups
     if trial.contender.name == OURS and catch_ups != 2 * expired:  # of Workflows, and of pods
         raise NoResult("the restart did not take the path that was to be measured")
