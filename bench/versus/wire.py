@@ -26,9 +26,10 @@ class Wire:
 
     async def _join(self, from_client, to_client):
         from_server, to_server = await asyncio.open_connection("127.0.0.1", self._port)
-        await asyncio.gather(
-            self._copy(from_client, to_server), self._copy(from_server, to_client, count=True)
-        )
+        with suppress(asyncio.CancelledError):  # Python 3.11 prints a traceback for a cancelled handler.
+            await asyncio.gather(
+                self._copy(from_client, to_server), self._copy(from_server, to_client, count=True)
+            )
 
     async def _copy(self, reader, writer, *, count=False):
         with closing(writer), suppress(OSError):
