@@ -4,7 +4,7 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requi
 # Most tests wait on a cluster rather than compute, so more workers than cores is faster.
 PYTEST = $(BIN)/pytest --numprocesses=4 --dist=loadfile $(PYTEST_ARGS)
 
-.PHONY: test-long test-pgbouncer test-stores install dev demo test check format lock bench versus soak seeds
+.PHONY: test-setup test-long test-pgbouncer test-stores install dev demo test check format lock bench versus soak seeds
 
 ## Gives .venv/bin/tally.
 install: .venv/installed
@@ -26,7 +26,11 @@ demo: install
 
 ## The tests, on real Postgres and Kubernetes. Needs root on Linux, for the kubelet.
 test: dev
-	$(PYTEST) -m 'not long'
+	$(PYTEST) -m 'not setup and not long'
+
+## Those that start from nothing: installing, `make demo`, and the sandbox itself.
+test-setup: dev
+	$(PYTEST) -m 'setup and not long'
 
 ## Those that take minutes each: the image and chart in a cluster, the corpus on real pods, every crash point.
 test-long: dev

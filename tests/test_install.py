@@ -13,6 +13,8 @@ from tests.support.commands import bare_env, manifest, tally
 from tests.support.installation import REPOSITORY
 from tests.support.manifests import shell, spec
 
+pytestmark = pytest.mark.setup
+
 SOURCES = ("schema", "ledger", "controller")
 FILES = ("pyproject.toml", "README.md", "LICENSE", ".gitignore")
 

@@ -16,6 +16,8 @@ from tests.support.installation import REPOSITORY
 from tests.support.manifests import diamond, simulated_step, spec
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.setup
+
 ENDLESS = spec(simulated_step("main", hold=True))
 
 

@@ -18,6 +18,8 @@ from tally_controller.sandbox.waiting import wait_until
 from tally_schema.errors import BadInput
 from tests.support.sandbox_pods import create_pod, output_of, wait_for_phase
 
+pytestmark = pytest.mark.setup
+
 TALLY = [sys.executable, "-m", "tally_controller"]
 OWNER = """
 import pathlib, sys

@@ -18,6 +18,8 @@ from tests.support.images import load_stand_ins
 from tests.support.object_store import bucket
 from tests.support.sandbox_pods import PODS, create_pod, get_pod, output_of, wait_for_phase
 
+pytestmark = pytest.mark.setup
+
 EXECUTOR = f"tallyflow/executor:{version('tallyflow')}"
 
 

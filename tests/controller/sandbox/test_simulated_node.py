@@ -9,6 +9,8 @@ from tally_controller.sandbox.waiting import wait_until
 from tally_schema.errors import BadInput
 from tests.support.sandbox_pods import PODS, create_pod, get_pod, output_of, wait_for_phase
 
+pytestmark = pytest.mark.setup
+
 
 @pytest.fixture(scope="module")
 def sandbox(tmp_path_factory):

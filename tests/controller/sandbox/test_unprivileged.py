@@ -15,6 +15,8 @@ import tally_controller
 from tally_controller.sandbox.api import Sandbox
 from tally_controller.sandbox.tools import open_to_all
 
+pytestmark = pytest.mark.setup
+
 NOBODY = pwd.getpwnam("nobody")
 
 
