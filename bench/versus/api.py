@@ -68,6 +68,12 @@ class Api:
             raise RuntimeError(f"{method} {path}: {answer.decode()}")
         return msgspec.json.decode(answer, type=Object)
 
+    async def count(self, path, selector=""):
+        headers = {"Accept": _METADATA.replace("Metadata", "MetadataList")}
+        async with self._session.get(path, params={"labelSelector": selector}, headers=headers) as response:
+            response.raise_for_status()
+            return len(msgspec.json.decode(await response.read())["items"] or ())
+
     async def watch(self, path, selector="", *, whole=False):
         """Every object that matches, and then each that changes. After a break it gives them all again."""
         query = {"watch": "true", "resourceVersion": "0", "labelSelector": selector}

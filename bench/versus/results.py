@@ -15,10 +15,11 @@ class Sample(msgspec.Struct, omit_defaults=True):
     figures: dict[str, float] = {}
     details: dict = {}
     failure: str = ""
+    run: int = 0
 
 
 class Measurement(msgspec.Struct):
-    """One row at one scale, on one API server."""
+    """One row at one scale, in several runs."""
 
     row: str
     scale: float
@@ -26,8 +27,11 @@ class Measurement(msgspec.Struct):
     samples: list[Sample]
 
     def values(self, contender, figure):
-        ran = (sample.figures for sample in self.samples if sample.contender == contender)
-        return [figures[figure] for figures in ran if figure in figures]
+        return list(self.by_run(contender, figure).values())
+
+    def by_run(self, contender, figure):
+        ran = (sample for sample in self.samples if sample.contender == contender)
+        return {sample.run: sample.figures[figure] for sample in ran if figure in sample.figures}
 
     @property
     def contenders(self):
@@ -50,19 +54,21 @@ class Comparison:
     ours: list[float]
     rival: str | None
     theirs: list[float]
+    ratios: list[float]
+    """One for each run that both were in, as the machine's speed drifts. Above 1, Tallyflow is ahead."""
+    failed: bool
+    """Tallyflow gave no result in some run."""
 
     @property
     def ratio(self):
-        """Of the medians. Above 1, Tallyflow is ahead."""
-        if not (self.ours and self.theirs):
-            return None
-        ours, theirs = statistics.median(self.ours), statistics.median(self.theirs)
-        return ours / theirs if self.line.more_is_better else theirs / ours
+        return statistics.median(self.ratios) if self.ratios else None
 
     @property
     def met(self):
         """None if what the target is set against was not measured."""
         line = self.line
+        if self.failed:
+            return False
         if not self.ours:
             return None
         if line.limit is not None and statistics.median(self.ours) > line.limit:
@@ -76,10 +82,20 @@ class Comparison:
 
 def compare(measurement, line):
     """With Argo's best setting for the figure, or with the bare API server where Argo gave none."""
-    values = {
-        name: found for name in measurement.contenders if (found := measurement.values(name, line.figure))
+    ours = measurement.by_run(line.ours, line.figure)
+
+    def ratios(name):
+        theirs = measurement.by_run(name, line.figure)
+        pairs = [(ours[run], theirs[run]) for run in ours if run in theirs]
+        return [mine / other if line.more_is_better else other / mine for mine, other in pairs]
+
+    compared = {
+        name: found for name in measurement.contenders if name != line.ours and (found := ratios(name))
     }
-    rivals = [line.rival] if line.rival else [name for name in values if name.startswith("argo")] or [BARE]
-    best = max if line.more_is_better else min
-    rival = best(values.keys() & rivals, key=lambda name: statistics.median(values[name]), default=None)
-    return Comparison(line, values.get(line.ours, []), rival, values.get(rival, []))
+    rivals = [line.rival] if line.rival else [name for name in compared if name.startswith("argo")] or [BARE]
+    rival = min(
+        compared.keys() & rivals, key=lambda name: (statistics.median(compared[name]), name), default=None
+    )
+    failed = any(sample.failure for sample in measurement.samples if sample.contender == line.ours)
+    theirs = measurement.values(rival, line.figure)
+    return Comparison(line, list(ours.values()), rival, theirs, compared.get(rival, []), failed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 OURS, IN_LEDGER, BARE, DEFAULTS = "tallyflow", "tallyflow-ledger", "bare", "argo-defaults"
 ARGO = (DEFAULTS, "argo-tuned", "argo-offload")
-EAGER = "argo-eager"
+EAGER, PATIENT = "argo-eager", "argo-patient"
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,12 @@ class Row:
     measure: Callable
     """Takes a trial and the scale, and gives figures by name."""
     lines: tuple[Line, ...]
-    contenders: tuple[str, ...] = (OURS, BARE, *ARGO)
+    contenders: tuple[str, ...] = (OURS, BARE, *ARGO, PATIENT)
     node: str | None = "simulated"
     """With None there is no cluster, and no trial."""
     audit: bool = False
+    once: tuple[str, ...] = ()
+    """Settings of Argo that are bound by a timer here, so one run says enough."""
     alone: bool = False
     """Each contender fills a cluster of its own, once, and has all its runs there. `measure` then takes
     their number too, and gives the figures of each."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import uvloop
+from msgspec.structs import replace
 
 from bench.versus.api import Api
 from bench.versus.results import Measurement, Sample, compare
@@ -37,13 +38,13 @@ def measure(row, contenders, scale, runs, *, limit, defaults_limit):
         f"{os.cpu_count()} {platform.machine()} cores, {memory:.0f} GiB, Python {platform.python_version()}"
     )
     measurement = Measurement(row.name, scale, machine, [])
-    for entered in (
-        [[each] for each in contenders] if row.alone else _turns(row, contenders, runs, measurement)
-    ):
+    turns = [(0, [each]) for each in contenders] if row.alone else _turns(row, contenders, runs, measurement)
+    for run, entered in turns:
         with _cluster(row) as sandbox:
             for contender in entered:
                 seconds = defaults_limit if contender.name == DEFAULTS else limit
-                measurement.samples += uvloop.run(_samples(row, sandbox, contender, scale, runs, seconds))
+                samples = uvloop.run(_samples(row, sandbox, contender, scale, runs, seconds))
+                measurement.samples += [replace(each, run=n) for n, each in enumerate(samples, run)]
                 yield measurement
 
 
@@ -51,12 +52,12 @@ def _turns(row, contenders, runs, measurement):
     for run in range(runs):
         entered = worth_repeating(row, contenders, measurement) if run else contenders
         # Each trial leaves its objects behind, so the order is reversed every other run.
-        yield entered[:: -1 if run % 2 else 1]
+        yield run, entered[:: -1 if run % 2 else 1]
 
 
 def worth_repeating(row, contenders, measurement):
-    """Of Argo's settings, those that a ratio rests on. Its defaults are bound by a timer and vary little."""
-    rivals = {compare(measurement, line).rival for line in row.lines} - {DEFAULTS}
+    """Of Argo's settings, those that a ratio rests on."""
+    rivals = {compare(measurement, line).rival for line in row.lines} - set(row.once)
     return [each for each in contenders if each.name in rivals or not each.name.startswith("argo")]
 
 

@@ -41,7 +41,7 @@ def summary(measurements):
             targets = [f"{line.times:g}x"] if line.times else []
             targets += [f"at most {amount([line.limit], line.unit)}"] if line.limit else []
             rival = f"{amount(found.theirs, line.unit)}, {found.rival}" if found.rival else ""
-            ratio = f"{number(found.ratio)}x" if found.ratio else ""
+            ratio = amount(found.ratios, "x")
             ours = amount(found.ours, line.unit) or "no result"
             rows.append((work, line.label, ours, rival, ratio, ", ".join(targets), _VERDICTS[found.met]))
             work = ""

@@ -17,9 +17,9 @@ from bench.versus.work import Work
 
 def measured(row="burst", figure="rate", scale=1, **runs):
     samples = [
-        Sample(name.replace("_", "-"), (0.5, 2), {figure: value})
+        Sample(name.replace("_", "-"), (0.5, 2), {figure: value}, run=run)
         for name, values in runs.items()
-        for value in values
+        for run, value in enumerate(values)
     ]
     return Measurement(row, scale, "a machine", samples)
 
@@ -27,10 +27,23 @@ def measured(row="burst", figure="rate", scale=1, **runs):
 @pytest.mark.parametrize(
     ("more", "rival", "ratio"), [(True, "argo-tuned", 0.25), (False, "argo-defaults", 2)]
 )
-def test_the_ratio_is_of_medians_against_argos_best_setting(more, rival, ratio):
-    found = measured(tallyflow=[9, 10, 90], bare=[1], argo_defaults=[20], argo_tuned=[5, 40, 41])
+def test_the_ratio_is_against_argos_best_setting(more, rival, ratio):
+    found = measured(tallyflow=[10, 10, 10], bare=[1], argo_defaults=[20], argo_tuned=[5, 40, 41])
     comparison = compare(found, Line("rate", "", "", times=2, more_is_better=more))
     assert (comparison.rival, comparison.ratio, comparison.met) == (rival, ratio, ratio >= 2)
+
+
+def test_figures_are_compared_only_within_a_run():
+    found = measured(tallyflow=[10, 20, 30, 1000], argo_tuned=[20, 100, 60])
+    comparison = compare(found, Line("rate", "", "", times=3))
+    assert (comparison.ratios, comparison.ratio, comparison.met) == ([2, 5, 2], 2, False)
+
+
+def test_a_run_that_tallyflow_did_not_finish_misses_the_target():
+    found, line = measured(tallyflow=[1], argo_tuned=[9, 9]), Line("rate", "", "", times=2)
+    assert compare(found, line).met is True
+    found.samples.append(Sample("tallyflow", (1, 1), failure="not done in 60 s", run=1))
+    assert compare(found, line).met is False
 
 
 def test_beating_the_bare_api_server_does_not_meet_a_target_set_against_argo():
@@ -54,11 +67,11 @@ def test_a_limit_holds_however_good_the_ratio():
 
 
 def test_the_table_states_scale_spread_misses_and_rows_not_run():
-    found = measured(scale=0.2, tallyflow=[2900, 3000, 3300], bare=[4000], argo_tuned=[2000])
+    found = measured(scale=0.2, tallyflow=[2900, 3000, 3300], bare=[4000] * 3, argo_tuned=[2000] * 3)
     text = table.summary([found])
     assert "1,000 one-pod workflows at once (scale 0.2)" in text
-    assert "| 3,000 (2,900 to 3,300) | 2,000, argo-tuned | 1.5x | 2x | **no** |" in text
-    assert "| 0.75x | 0.7x | yes |" in text
+    assert "| 3,000 (2,900 to 3,300) | 2,000, argo-tuned | 1.5x (1.45 to 1.65) | 2x | **no** |" in text
+    assert "| 0.75x (0.725 to 0.825) | 0.7x | yes |" in text
     assert "| One fan-out of 10,000 |  | not run |" in text
     words = list(ElementTree.fromstring(plot([found])).itertext())
     assert "1.5x" in words

@@ -60,12 +60,14 @@ class Argo:
 
 
 def settings_of_argo(controller, executor):
-    """Argo's source advises a requeue time of at least 1 s, but a shorter one helps a lone chain."""
+    """Argo's source advises a requeue time of at least 1 s. A shorter one helps a lone chain, and a longer
+    one saves work."""
     return [
         Argo("argo-defaults", controller, executor),
         Argo("argo-tuned", controller, executor, "1s"),
         Argo("argo-offload", controller, executor, "1s", offload=True),
         Argo("argo-eager", controller, executor, "100ms"),
+        Argo("argo-patient", controller, executor, "10s", offload=True),
     ]
 
 

@@ -1,7 +1,7 @@
 """Real pods, one after another, with Argo's real executor. It also shows what a step asks of the API."""
 
 from bench.versus.gauges import audited
-from bench.versus.row import ARGO, BARE, DEFAULTS, EAGER, OURS, Line, Row, scaled
+from bench.versus.row import ARGO, BARE, DEFAULTS, EAGER, OURS, PATIENT, Line, Row, scaled
 from bench.versus.work import Work
 
 
@@ -35,7 +35,8 @@ ROW = Row(
         Line("wall", "the same, against the defaults", "s", times=5, rival=DEFAULTS),
         Line("requests", "API requests per step, by controller and pod", "", limit=2),
     ),
-    (OURS, BARE, *ARGO, EAGER),
+    (OURS, BARE, *ARGO, EAGER, PATIENT),
     node="real",
     audit=True,
+    once=(DEFAULTS, PATIENT),
 )

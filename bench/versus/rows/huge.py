@@ -1,31 +1,30 @@
 """One pod's end among 100,000 running pods and among 1,000, through the engine and Postgres alone."""
 
-import statistics
+import random
 import time
 
 from bench.rig import Driver, ledger
 from bench.versus.row import OURS, Line, Row, scaled
 from tests.support.manifests import fan_out
 
-_SMALL, _ENDS = 1000, 300
+_SMALL, _ENDS = 1000, 900
 
 
 async def measure(_, scale):
+    small, large = await _cost_of_ends(_SMALL), await _cost_of_ends(_large(scale))
+    return {clock: large[clock] / small[clock] for clock in small}
+
+
+async def _cost_of_ends(size):
+    """In a database of its own. A total, since a median would hide work that is done now and then."""
     async with ledger() as (store, epochs):
-        drivers = [Driver(store, epochs, fan_out(size), "wide") for size in (_SMALL, _large(scale))]
-        for driver in drivers:
-            await driver.give()
-        costs = [[await _cost_of_an_end(driver) for driver in drivers] for _ in range(_ENDS)]
-    small, large = (
-        [statistics.median(clock) for clock in zip(*ends, strict=True)] for ends in zip(*costs, strict=True)
-    )
-    return {"wall": large[0] / small[0], "cpu": large[1] / small[1]}
-
-
-async def _cost_of_an_end(driver):
-    ended, wall, cpu = driver.end_of_next(), time.perf_counter(), time.process_time()
-    await driver.give(ended)
-    return time.perf_counter() - wall, time.process_time() - cpu
+        driver = Driver(store, epochs, fan_out(size), "wide")
+        await driver.give()
+        random.Random(0).shuffle(driver.running)
+        wall, cpu = time.perf_counter(), time.process_time()
+        for _ in range(_ENDS):
+            await driver.give(driver.end_of_next())
+        return {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
 
 
 def _large(scale):

@@ -3,7 +3,8 @@
 import asyncio
 
 from bench.versus.gauges import etcd_bytes, peak_memory
-from bench.versus.row import ARGO, IN_LEDGER, OURS, Line, Row, scaled
+from bench.versus.row import ARGO, IN_LEDGER, OURS, PATIENT, Line, Row, scaled
+from bench.versus.trial import NoResult
 from bench.versus.work import many
 from tally_controller.engine.names import PHASE
 from tests.support.waiting import until
@@ -24,7 +25,12 @@ async def measure(trial, scale):
     await trial.sees(running, trial.workflows, f"{PHASE}=Running")
     await trial.sees(5 * running, trial.workflows, f"{PHASE} in (Pending,Running)")
     await asyncio.sleep(_STANDING_SECONDS)
-    return {"written": etcd_bytes(trial.sandbox) - before, "memory": peak_memory(trial.processes[0].pid)}
+    figures = {"written": etcd_bytes(trial.sandbox) - before, "memory": peak_memory(trial.processes[0].pid)}
+    found = [await trial.api.count(trial.workflows, f"{PHASE}={phase}") for phase in ("Running", "Pending")]
+    found.append(await trial.api.count(trial.pods))
+    if found != [running, 4 * running, running // 2]:
+        raise NoResult("it ended with {} running, {} pending and {} pods".format(*found))
+    return figures
 
 
 def describe(scale):
@@ -37,9 +43,10 @@ ROW = Row(
     describe,
     measure,
     (
-        Line("written", "etcd growth", "B", times=5),
+        Line("written", "etcd growth, before compaction", "B", times=5),
         Line("written", "the same, specs in the ledger", "B", times=5, ours=IN_LEDGER),
         Line("memory", "controller's peak memory", "B", times=1, limit=300e6),
+        Line("memory", "the same, specs in the ledger", "B", times=1, limit=300e6, ours=IN_LEDGER),
     ),
-    (OURS, IN_LEDGER, *ARGO),
+    (OURS, IN_LEDGER, *ARGO, PATIENT),
 )
