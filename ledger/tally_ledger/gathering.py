@@ -10,8 +10,8 @@ LONGEST_WAIT = 0.075
 class Gathering:
     """A batch waits, until shortly after the last one, to be as large as that was.
 
-    So a lone item does not wait, nor do senders that all come back at once. A steady stream does, and for
-    longer the faster it is.
+    So an item after a quiet spell does not wait, nor do senders that all come back at once. A steady stream
+    does, and for longer the faster it is.
     """
 
     __slots__ = ("_full", "_last_size", "_until")

@@ -32,7 +32,7 @@ async def verify(database: Database) -> AsyncIterator[Checked]:
 
 
 async def rebuild(database: Database) -> AsyncIterator[Checked]:
-    """Replace each stream's rows with the fold of its events. Its shard's appends pause meanwhile."""
+    """Replace each stream's rows with the fold of its events. Its shard's replica cannot commit meanwhile."""
     async for stream in _streams(database):
         try:
             async with database.transaction() as connection:

@@ -12,7 +12,7 @@ from tally_ledger.events import EVENT_TYPES, Record
 from tally_ledger.model import Fact, Node, Workflow
 from tally_ledger.postgres.database import Connection
 from tally_ledger.postgres.queries import statements
-from tally_ledger.postgres.values import references, to_text, unpack
+from tally_ledger.postgres.values import from_bytes, references, unpack
 from tally_ledger.state import State
 from tally_schema.errors import TallyError
 
@@ -95,5 +95,5 @@ async def read_texts(
     texts = {}
     while found:  # Each body is freed as its text is made, or all would be in memory twice.
         digest, body = found.pop()
-        texts[digest] = to_text(body)
+        texts[digest] = from_bytes(body)
     return texts

@@ -69,7 +69,7 @@ def _restore(value: Any, texts: Mapping[str, str]) -> Any:
     return value
 
 
-def to_text(body: bytes) -> str:
+def from_bytes(body: bytes) -> str:
     return body.decode(errors="surrogateescape")
 
 
