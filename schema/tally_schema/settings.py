@@ -106,7 +106,8 @@ def with_executor_image(settings: Settings, image: str) -> Settings:
 def default_executor_image() -> str:
     from importlib.metadata import version  # Slow to import, and most commands never need it.
 
-    return f"tallyflow/executor:{version('tallyflow')}"
+    # Only the sandbox has it. A name with no host would pull whatever a public registry holds under it.
+    return f"tallyflow.invalid/executor:{version('tallyflow')}"
 
 
 def load_settings(raw: Mapping[str, object]) -> Settings:

@@ -20,7 +20,7 @@ from tests.support.sandbox_pods import PODS, create_pod, get_pod, output_of, wai
 
 pytestmark = pytest.mark.setup
 
-EXECUTOR = f"tallyflow/executor:{version('tallyflow')}"
+EXECUTOR = f"tallyflow.invalid/executor:{version('tallyflow')}"
 
 
 @pytest.fixture(scope="module")
