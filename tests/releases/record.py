@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tally_controller.sandbox.api import Sandbox
+from tests.releases.formats import formats
 from tests.releases.snapshot import HERE, Snapshot, answers, dump
 from tests.support.installation import Installation, grant_controller_role
 from tests.support.manifests import call, dag, shell, simulated_step, spec, steps
@@ -31,6 +32,14 @@ _ENDING = {
         arguments={"parameters": [{"name": "long", "value": "grüß " * 600}]},
         onExit="work",
     ),
+    "remembered": spec(
+        shell(
+            "work",
+            memoize={"key": "once", "cache": {"configMap": {"name": "results"}}},
+            outputs={"parameters": [{"name": "total", "value": "7", "globalName": "total"}]},
+        ),
+        synchronization=_ONE_AT_A_TIME,
+    ),
     "retried": _FRAGILE,
     "failed": _FRAGILE,
 }
@@ -40,12 +49,32 @@ _RUNNING = spec(
     simulated_step("held", hold=True),
     synchronization=_ONE_AT_A_TIME,
 )
+_SHARED = {"templateRef": {"name": "shared", "template": "work"}}
+"""The snapshot leaves out the WorkflowTemplate, so only its frozen copy can serve the last step."""
 _SUSPENDED = spec(
-    steps(call("before"), call("approve", "pause"), call("after")), _WORK, {"name": "pause", "suspend": {}}
+    steps({"name": "before", **_SHARED}, call("approve", "pause"), {"name": "after", **_SHARED}),
+    {"name": "pause", "suspend": {}},
 )
 
 
+def create(site, kind, name, body):
+    body = {"apiVersion": "argoproj.io/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": body}
+    site.kubectl("create", "-f", "-", stdin=json.dumps(body))
+
+
+def tick_and_delete(site):
+    create(site, "CronWorkflow", "yearly", {"schedules": ["0 0 1 1 *"], "workflowSpec": spec(_WORK)})
+    span = ("--start", "2020-01-01T00:00:00Z", "--end", "2020-06-01T00:00:00Z")
+    site.tally("cron", "backfill", "yearly", *span, "-n", site.namespace).check_returncode()
+    ticked = "SELECT FROM history.workflows WHERE name LIKE 'yearly-%' AND {} IS NOT NULL"
+    until(lambda: site.sql(ticked.format("finished_at")), "the tick's workflow")
+    site.kubectl("delete", "cronworkflow", "yearly")
+    until(lambda: site.sql(ticked.format("deleted_at")), "its deletion")
+
+
 def act(site):
+    create(site, "WorkflowTemplate", "shared", spec(_WORK))
+    tick_and_delete(site)
     for name, body in _ENDING.items():
         site.finished(site.submit(body, name))
     site.tally("retry", "retried", "-n", site.namespace, "-p", "code=0").check_returncode()
@@ -60,7 +89,10 @@ def act(site):
 
 def main():
     snapshot = Snapshot(version("tallyflow"))
-    (HERE / snapshot.version).mkdir()  # A release's snapshot is never written again.
+    if (HERE / snapshot.version).exists():
+        raise SystemExit(
+            f"The snapshot of {snapshot.version} exists, and a release's is never written again."
+        )
     with (
         tempfile.TemporaryDirectory() as folder,
         Sandbox.up(Path(folder, "sandbox"), node="simulated", controller=False, tied=True) as sandbox,
@@ -72,10 +104,12 @@ def main():
             act(site)
         finally:
             controller.stop()
+        snapshot.write("formats.json", json.dumps(formats()).encode())
         snapshot.write("ledger.sql", dump(site))
         objects = json.loads(site.kubectl("get", "workflows,pods", "-o", "json"))["items"]
         snapshot.write("objects.json", json.dumps(objects).encode())
         snapshot.write("answers.json", json.dumps(answers(site)).encode())
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -8,7 +8,9 @@ from pathlib import Path
 from tests.support.databases import new_database
 
 HERE = Path(__file__).parent
-_VIEWS = {"workflows": "uid", "nodes": "workflow_uid", "attempts": "workflow_uid", "events": "workflow_uid"}
+_VIEWS = {"workflows": "uid"} | dict.fromkeys(
+    ("nodes", "attempts", "events", "claims", "cron_ticks"), "workflow_uid"
+)
 
 
 class Snapshot:
@@ -24,6 +26,7 @@ class Snapshot:
         return gzip.decompress((HERE / self.version / f"{name}.gz").read_bytes())
 
     def write(self, name, content):
+        (HERE / self.version).mkdir(exist_ok=True)
         (HERE / self.version / f"{name}.gz").write_bytes(gzip.compress(content, mtime=0))
 
 
