@@ -1,6 +1,8 @@
 """The Postgres store: fenced group commit, rows that equal the fold, and bytes that come back unchanged."""
 
 import asyncio
+import os
+import signal
 from itertools import pairwise
 
 import pytest
@@ -284,3 +286,30 @@ async def test_a_schema_of_the_wrong_version_is_refused_in_one_sentence(postgres
     with pytest.raises(TallyError, match=remedy):
         async with Database.open(url):
             pass
+
+
+async def test_a_replica_loads_nothing_once_a_later_version_has_migrated(database, store, save):
+    world = finished_world()
+    await save(world, end=3)
+    assert len(await store.load_live(range(SHARDS))) == 1
+    await fetch(database, "UPDATE ledger.alembic_version SET version_num = '9'")
+    for load in (store.load_live(range(SHARDS)), store.load(world.workflow.stream)):
+        with pytest.raises(Unavailable, match="upgrade this replica"):
+            await load
+
+
+async def test_a_commit_on_a_connection_that_has_gone_silent_is_given_up(postgres):
+    async with Database.open(new_database(postgres.url), size=1) as database:
+        epochs, _ = await leases(database).renew()
+        store = PostgresStore(database, lease_seconds=2)
+        state, entries = fold.replay(entry.record for entry in finished_world().entries[:1])
+        [[backend]] = await fetch(database, "SELECT pg_backend_pid()")
+        os.kill(backend, signal.SIGSTOP)
+        try:
+            async with asyncio.timeout(30):  # half the driver's own limit
+                with pytest.raises(Unavailable, match="did not answer"):
+                    await store.append(state, entries, epochs[state.workflow.shard])
+        finally:
+            os.kill(backend, signal.SIGCONT)
+        await store.append(state, entries, epochs[state.workflow.shard])
+        assert rows(await store.load(state.workflow.stream)) == rows(state)

@@ -49,12 +49,6 @@ class Census:
         return stream in joined.found
 
     async def _query(self, born: dict[str, date]) -> set[str]:
-        try:
-            async with (
-                asyncio.timeout(2 * self._seconds),  # for a dead connection; otherwise Postgres ends it
-                self._database.transaction(seconds=self._seconds) as connection,
-            ):
-                rows = await connection.fetch(SQL["existing"], list(born), list(set(born.values())))
-        except TimeoutError:
-            raise Unavailable("The database did not answer in time") from None
+        async with self._database.transaction(seconds=self._seconds) as connection:
+            rows = await connection.fetch(SQL["existing"], list(born), list(set(born.values())))
         return {row["stream"] for row in rows}

@@ -1,5 +1,6 @@
 """Connections. Nothing here outlives a transaction, so it all works behind PgBouncer."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from functools import wraps
@@ -32,6 +33,7 @@ _PASSING_TROUBLE = (
     asyncpg.TransactionRollbackError,
 )
 _ACQUIRE_SECONDS = 30.0
+_VERSION = "SELECT version_num FROM ledger.alembic_version"
 
 
 def patient(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutine[Any, Any, T]]:
@@ -46,6 +48,12 @@ def patient(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutin
             raise Unavailable(f"The database refused: {error}") from error
 
     return call
+
+
+async def require_our_schema(connection: Connection) -> None:
+    """Before reading state to write it back. After a migration, rows may hold fields that we would drop."""
+    if (found := await connection.fetchval(_VERSION)) != HEAD:
+        raise Unavailable(f"The schema is now version {found}, and we need {HEAD}: upgrade this replica.")
 
 
 class Database:
@@ -79,7 +87,7 @@ class Database:
         where = describe(self._url)
         async with self.connection() as connection:
             try:
-                found = await connection.fetchval("SELECT version_num FROM ledger.alembic_version")
+                found = await connection.fetchval(_VERSION)
                 if found == HEAD:
                     self.ledger_id = await connection.fetchval("SELECT id::text FROM ledger.identity")
                     return
@@ -108,6 +116,7 @@ class Database:
     @asynccontextmanager
     async def transaction(self, *, seconds: float = 0, snapshot: bool = False) -> AsyncIterator[Connection]:
         """With `seconds`, Postgres ends a statement or an idle pause that lasts longer, freeing our locks.
+        After twice that the connection counts as dead, since a peer that has vanished ends nothing.
 
         With `snapshot`, it only reads, and every statement sees the same moment.
         """
@@ -116,7 +125,7 @@ class Database:
             limit = round(seconds * 1000)
             begin += f"; SET LOCAL statement_timeout = {limit}"
             begin += f"; SET LOCAL idle_in_transaction_session_timeout = {limit}"
-        async with self.connection() as connection:
+        async with self.connection() as connection, asyncio.timeout(2 * seconds or None):
             try:
                 await connection.execute(begin)
                 yield connection

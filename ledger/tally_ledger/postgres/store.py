@@ -11,7 +11,7 @@ from tally_ledger.fold import Entry
 from tally_ledger.model import Subject
 from tally_ledger.postgres.appender import Appender
 from tally_ledger.postgres.census import Census
-from tally_ledger.postgres.database import Database, patient
+from tally_ledger.postgres.database import Database, patient, require_our_schema
 from tally_ledger.postgres.queries import statements
 from tally_ledger.postgres.reader import read_state, read_states
 from tally_ledger.postgres.recall import recall
@@ -51,11 +51,13 @@ class PostgresStore:
         if created_at is not None and not await self._census.has(stream, created_at):
             return None
         async with self._database.transaction(snapshot=True) as connection:
+            await require_our_schema(connection)
             return await read_state(connection, stream, created_at)
 
     @patient
     async def load_live(self, shards: Collection[int]) -> list[State]:
         async with self._database.transaction(snapshot=True) as connection:
+            await require_our_schema(connection)
             return await read_states(connection, SQL["live"], list(shards))
 
     @patient
