@@ -29,6 +29,8 @@ from tally_ledger.store import Answer, Conflict, Fenced, Forgotten, Unavailable
 log = structlog.get_logger()
 
 _LETTERS_PER_TURN = 200
+_FEW_PODS = 16
+"""With no more, the next input mostly follows from this one, so waiting for it only costs time."""
 _LONGEST_PAUSE = 5.0
 DORMANT_AFTER = timedelta(seconds=10)
 """A finished workflow whose next deletion is further off than this leaves memory until then."""
@@ -130,7 +132,8 @@ class Runner:
             self._adopt(
                 await self._services.store.load(self.stream, created_at=self.created_at, settle=settle)
             )
-        await self._inbox.gather()
+        if self._run and len(self._run.state.unreleased) > _FEW_PODS:
+            await self._inbox.gather()
         async with self.meter.turn(self._services.turns):
             await asyncio.sleep(0)
             letters = self._inbox.take(_LETTERS_PER_TURN)
