@@ -20,6 +20,17 @@ class Unavailable(TallyError):
     """The store did not answer. A write may or may not have been committed."""
 
 
+class Damaged(TallyError):
+    """A workflow's rows cannot be decoded, as after an edit by hand. Its log may well be sound."""
+
+    def __init__(self, stream: str, shard: int, cause: str) -> None:
+        super().__init__(
+            f"The rows of workflow {stream} cannot be read ({cause}). "
+            "`tally rebuild` writes them again from the log."
+        )
+        self.stream, self.shard, self.cause = stream, shard, cause
+
+
 class Fenced(Exception):
     """The shard has a new owner. Nothing was written."""
 
@@ -66,7 +77,8 @@ class Store(Protocol):
         """A stream's state. With `settle`, first wait out any append to that shard that is still in
         flight."""
 
-    async def load_live(self, shards: Collection[int]) -> list[State]: ...
+    async def load_live(self, shards: Collection[int]) -> Sequence[State | Damaged]:
+        """One damaged workflow must not keep the others from loading, so it is given and not raised."""
 
     async def queued(self, shards: Collection[int]) -> list[Queued]: ...
 

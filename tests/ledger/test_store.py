@@ -240,9 +240,11 @@ async def test_projections_that_are_dropped_and_rebuilt_have_the_same_rows(datab
         ("UPDATE ledger.nodes SET phase = 'Failed'", "the phase of one of its nodes"),
         ("UPDATE ledger.workflows SET live = true", "its workflow row"),
         ("UPDATE ledger.workflows SET data = '{}'", "cannot be read"),
+        ("""UPDATE ledger.workflows SET data = data || '{"name": {"$text": "0"}}'""", "No text is stored"),
         ("DELETE FROM ledger.node_versions WHERE seq = 5", "past versions"),
         ("DELETE FROM ledger.facts", "its facts"),
         ("DELETE FROM ledger.events WHERE seq = 5", "cannot follow"),
+        ("UPDATE ledger.events SET data = '{}' WHERE seq = 5", "Event 5 of stream"),
         ("DELETE FROM ledger.events", "rows and no events"),
     ],
 )
@@ -251,6 +253,19 @@ async def test_verify_finds_damage(database, save, damage, found):
     await fetch(database, damage)
     [problem] = await problems(database)
     assert found in problem
+
+
+async def test_a_rebuild_keeps_the_rows_of_a_damaged_log_and_goes_on_to_the_next(database, store, save):
+    worlds = sorted((finished_world(), finished_world()), key=lambda world: world.workflow.stream)
+    for world in worlds:
+        await save(world)
+    damaged = worlds[0].workflow.stream
+    before = rows(await store.load(damaged))
+    await fetch(database, "UPDATE ledger.events SET data = '{}' WHERE seq = 5 AND stream = $1", damaged)
+    first, second = [checked.problem async for checked in audit.rebuild(database)]
+    assert "its log cannot be replayed" in first
+    assert second == ""
+    assert rows(await store.load(damaged)) == before
 
 
 async def test_a_lost_connection_is_unavailable_and_then_mends(database, store):

@@ -46,10 +46,15 @@ async def _recover(names: tuple[str, ...], target: Target, everywhere: bool, act
     from tally_ledger.postgres import mailbox
     from tally_ledger.postgres.store import PostgresStore
     from tally_ledger.shards import SHARDS
+    from tally_ledger.store import Damaged
 
     found = failed = 0
     async with Session.direct(target) as session, target.cluster() as cluster:
         for state in await PostgresStore(session.database).load_live(range(SHARDS)):
+            if isinstance(state, Damaged):
+                failed += 1
+                print(safe(str(state)), file=sys.stderr)
+                continue
             workflow = state.workflow
             chosen = (everywhere or workflow.namespace == session.namespace) and workflow.name in (
                 names or [workflow.name]

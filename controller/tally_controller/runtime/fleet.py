@@ -12,7 +12,7 @@ from tally_controller.runtime.runner import DORMANT_AFTER, Runner
 from tally_controller.runtime.services import Services
 from tally_ledger.commands import Recover, Retry
 from tally_ledger.state import State
-from tally_ledger.store import Epochs, Queued, Unavailable
+from tally_ledger.store import Damaged, Epochs, Queued, Unavailable
 
 log = structlog.get_logger()
 
@@ -59,14 +59,20 @@ class Fleet:
 
     async def gain(self, epochs: Epochs) -> None:
         """Gaining a shard is a restart for that shard."""
-        states = await self._services.store.load_live(epochs.keys())
+        live = await self._services.store.load_live(epochs.keys())
         self.epochs.update(epochs)
-        for state in states:
-            if state.workflow.object.uid != state.workflow.stream:
-                self._recovered[state.workflow.object.uid] = state.workflow.stream
-            self.runner(state.workflow.stream, state.workflow.shard).resume(state)
-        self._services.tasks.create_task(_stir([self._runners[state.workflow.stream] for state in states]))
-        log.info("shards gained", shards=len(epochs), workflows=len(states))
+        self._services.tasks.create_task(_stir([self._take_over(each) for each in live]))
+        log.info("shards gained", shards=len(epochs), workflows=len(live))
+
+    def _take_over(self, found: State | Damaged) -> Runner:
+        if isinstance(found, Damaged):  # its runner keeps its inputs, and tries to load it until it is mended
+            return self.runner(found.stream, found.shard)
+        workflow = found.workflow
+        if workflow.object.uid != workflow.stream:
+            self._recovered[workflow.object.uid] = workflow.stream
+        runner = self.runner(workflow.stream, workflow.shard)
+        runner.resume(found)
+        return runner
 
     async def wind_down(self, shards: Collection[int], seconds: float) -> None:
         """Start no more requests for these shards, and give those in flight time to be recorded."""

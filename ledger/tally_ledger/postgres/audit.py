@@ -7,9 +7,10 @@ import msgspec
 from tally_ledger.fold import IllegalEvent, replay
 from tally_ledger.postgres.database import Connection, Database
 from tally_ledger.postgres.queries import statements
-from tally_ledger.postgres.reader import read_records, read_state
+from tally_ledger.postgres.reader import UnreadableLog, read_records, read_state
 from tally_ledger.postgres.rows import arguments, prepare
 from tally_ledger.state import State
+from tally_ledger.store import Damaged
 
 SQL = statements("audit")
 _PAGE = 1000
@@ -25,8 +26,13 @@ class Checked(msgspec.Struct, frozen=True):
 async def verify(database: Database) -> AsyncIterator[Checked]:
     """Compare each stream's rows with the fold of its events. Safe while controllers run."""
     async for stream in _streams(database):
-        async with database.transaction(snapshot=True) as connection:
-            checked = await _verify(connection, stream)
+        try:
+            async with database.transaction(snapshot=True) as connection:
+                checked = await _verify(connection, stream)
+        except (IllegalEvent, UnreadableLog) as error:
+            checked = _not_replayed(stream, error)
+        except Damaged as error:
+            checked = Checked(stream, 0, f"its rows cannot be read: {error.cause}")
         if checked is not None:
             yield checked
 
@@ -37,9 +43,13 @@ async def rebuild(database: Database) -> AsyncIterator[Checked]:
         try:
             async with database.transaction() as connection:
                 checked = await _rebuild(connection, stream)
-        except IllegalEvent as error:
-            checked = Checked(stream, 0, f"its log cannot be replayed: {error}")
+        except (IllegalEvent, UnreadableLog) as error:
+            checked = _not_replayed(stream, error)
         yield checked
+
+
+def _not_replayed(stream: str, error: Exception) -> Checked:
+    return Checked(stream, 0, f"its log cannot be replayed: {error}")
 
 
 async def _streams(database: Database) -> AsyncIterator[str]:
@@ -60,12 +70,8 @@ async def _verify(connection: Connection, stream: str) -> Checked | None:
         if await read_state(connection, stream) is None:
             return None  # it has expired or been forgotten since it was listed
         return Checked(stream, 0, "it has rows and no events")
-    try:
-        folded, entries = replay(records)
-        stored = await read_state(connection, stream)
-    except (IllegalEvent, msgspec.ValidationError) as error:
-        return Checked(stream, len(records), f"it cannot be read: {error}")
-    problem = _difference(folded, stored)
+    folded, entries = replay(records)
+    problem = _difference(folded, await read_state(connection, stream))
     if not problem:
         document = prepare(folded, entries, log=False).document.decode()
         problem = await connection.fetchval(SQL["derived_difference"], document)

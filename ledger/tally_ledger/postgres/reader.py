@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 import asyncpg
+import msgspec
 
 from tally_ledger.events import EVENT_TYPES, Record
 from tally_ledger.model import Fact, Node, Workflow
@@ -14,6 +15,7 @@ from tally_ledger.postgres.database import Connection
 from tally_ledger.postgres.queries import statements
 from tally_ledger.postgres.values import from_bytes, references, unpack
 from tally_ledger.state import State
+from tally_ledger.store import Damaged
 from tally_schema.errors import TallyError
 
 SQL = statements("read")
@@ -23,11 +25,25 @@ _SLICE = 2000
 """Rows decoded between two turns of the event loop, so that a huge workflow cannot starve a lease."""
 
 
+class UnreadableLog(TallyError):
+    """An event cannot be decoded, so its stream cannot be replayed."""
+
+
 async def read_states(connection: Connection, query: str, *arguments: object) -> list[State]:
     """The states of the rows of `ledger.workflows` that a query selects. Call it in a snapshot."""
+    states = []
+    for found in await read_each_state(connection, query, *arguments):
+        if isinstance(found, Damaged):
+            raise found
+        states.append(found)
+    return states
+
+
+async def read_each_state(connection: Connection, query: str, *arguments: object) -> list[State | Damaged]:
     heads = await connection.fetch(query, *arguments)
     if not heads:
         return []
+    faults: dict[str, str] = {}
     namespaces = {head["stream"]: head["namespace"] for head in heads}
     keys = list(namespaces), list({head["born"] for head in heads})
 
@@ -35,7 +51,10 @@ async def read_states(connection: Connection, query: str, *arguments: object) ->
         texts = await read_texts(connection, rows, namespaces)
         values = defaultdict(list)
         for count, row in enumerate(rows, 1):
-            values[row["stream"]].append(unpack(row["data"], kind, texts))
+            try:
+                values[row["stream"]].append(unpack(row["data"], kind, texts))
+            except msgspec.ValidationError as error:
+                faults[row["stream"]] = str(error)
             if count % _SLICE == 0:
                 await asyncio.sleep(0)
         return values
@@ -43,7 +62,12 @@ async def read_states(connection: Connection, query: str, *arguments: object) ->
     workflows = await decoded(heads, Workflow)
     nodes = await decoded(await connection.fetch(SQL["nodes"], *keys), Node)
     facts = await decoded(await connection.fetch(SQL["facts"], *keys), Fact)
-    return [State(workflows[stream][0], nodes[stream], facts[stream]) for stream in namespaces]
+    return [
+        Damaged(stream, head["shard"], faults[stream])
+        if (stream := head["stream"]) in faults
+        else State(workflows[stream][0], nodes[stream], facts[stream])
+        for head in heads
+    ]
 
 
 async def read_state(connection: Connection, stream: str, created_at: datetime | None = None) -> State | None:
@@ -74,10 +98,13 @@ async def decode_records(
     for row in rows:
         kind = EVENT_TYPES.get(row["type"])
         if kind is None:
-            raise TallyError(
+            raise UnreadableLog(
                 f"Stream {stream} holds a {row['type']} event from a newer version: upgrade Tallyflow."
             )
-        event = unpack(row["data"], kind, texts)
+        try:
+            event = unpack(row["data"], kind, texts)
+        except msgspec.ValidationError as error:
+            raise UnreadableLog(f"Event {row['seq']} of stream {stream} is damaged: {error}.") from error
         records.append(
             Record(seq=row["seq"], at=row["at"], actor=row["actor"], cause=row["cause"], event=event)
         )

@@ -13,11 +13,11 @@ from tally_ledger.postgres.appender import Appender
 from tally_ledger.postgres.census import Census
 from tally_ledger.postgres.database import Database, patient, require_our_schema
 from tally_ledger.postgres.queries import statements
-from tally_ledger.postgres.reader import read_state, read_states
+from tally_ledger.postgres.reader import read_each_state, read_state
 from tally_ledger.postgres.recall import recall
 from tally_ledger.postgres.rows import prepare
 from tally_ledger.state import State
-from tally_ledger.store import Answer, Epochs, Queued
+from tally_ledger.store import Answer, Damaged, Epochs, Queued
 
 SQL = statements("store")
 _UNDELIVERABLE_SECONDS = 60
@@ -55,10 +55,10 @@ class PostgresStore:
             return await read_state(connection, stream, created_at)
 
     @patient
-    async def load_live(self, shards: Collection[int]) -> list[State]:
+    async def load_live(self, shards: Collection[int]) -> list[State | Damaged]:
         async with self._database.transaction(snapshot=True) as connection:
             await require_our_schema(connection)
-            return await read_states(connection, SQL["live"], list(shards))
+            return await read_each_state(connection, SQL["live"], list(shards))
 
     @patient
     async def queued(self, shards: Collection[int]) -> list[Queued]:

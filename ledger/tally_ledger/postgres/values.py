@@ -41,7 +41,11 @@ def references(stored: str) -> list[str]:
 def unpack(stored: str, kind: type[T], texts: Mapping[str, str]) -> T:
     if '{"$' not in stored:
         return msgspec.json.decode(stored, type=kind)
-    return msgspec.convert(_restore(msgspec.json.decode(stored), texts), kind)
+    try:
+        restored = _restore(msgspec.json.decode(stored), texts)
+    except KeyError as error:
+        raise msgspec.ValidationError(f"No text is stored under {error}") from error
+    return msgspec.convert(restored, kind)
 
 
 def _extract(value: Any, blobs: dict[str, bytes]) -> Any:

@@ -60,7 +60,7 @@ LIMIT $18 OFFSET $19;
 SELECT stream::text, namespace, done, total, data::text FROM ledger.workflows WHERE stream = ANY ($1::uuid[]);
 
 -- name: states
-SELECT stream::text, born, namespace, data::text FROM ledger.workflows WHERE stream = ANY ($1::uuid[]);
+SELECT stream::text, born, shard, namespace, data::text FROM ledger.workflows WHERE stream = ANY ($1::uuid[]);
 
 -- name: headlines
 SELECT stream::text, data::text FROM ledger.facts

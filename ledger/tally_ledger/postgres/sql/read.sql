@@ -1,8 +1,8 @@
 -- name: workflow
-SELECT stream::text, born, namespace, data::text FROM ledger.workflows WHERE stream = $1;
+SELECT stream::text, born, shard, namespace, data::text FROM ledger.workflows WHERE stream = $1;
 
 -- name: workflow_of_day
-SELECT stream::text, born, namespace, data::text FROM ledger.workflows WHERE stream = $1 AND born = $2;
+SELECT stream::text, born, shard, namespace, data::text FROM ledger.workflows WHERE stream = $1 AND born = $2;
 
 -- name: nodes
 SELECT stream::text, (status || jsonb_build_object('plan', plan))::text AS data

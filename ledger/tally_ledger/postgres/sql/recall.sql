@@ -3,7 +3,7 @@ SELECT result FROM ledger.memos WHERE (namespace, cache, key) = ($1, $2, $3);
 
 -- name: precedent
 -- By its stream or by its name. Creation times are in whole seconds.
-SELECT stream::text, born, namespace, data::text
+SELECT stream::text, born, shard, namespace, data::text
 FROM (
     SELECT * FROM ledger.workflows WHERE namespace = $1 AND name = $2
     UNION ALL

@@ -6,7 +6,7 @@ SELECT FROM ledger.leases WHERE shard = $1 FOR UPDATE;
 SELECT stream::text FROM ledger.workflows WHERE stream = ANY ($1::uuid[]) AND born = ANY ($2::date[]);
 
 -- name: live
-SELECT stream::text, born, namespace, data::text
+SELECT stream::text, born, shard, namespace, data::text
 FROM ledger.workflows
 WHERE live AND shard = ANY ($1::smallint[])
 ORDER BY created_at;
