@@ -23,12 +23,12 @@ class Unavailable(TallyError):
 class Damaged(TallyError):
     """A workflow's rows cannot be decoded, as after an edit by hand. Its log may well be sound."""
 
-    def __init__(self, stream: str, shard: int, cause: str) -> None:
+    def __init__(self, stream: str, cause: str) -> None:
         super().__init__(
             f"The rows of workflow {stream} cannot be read ({cause}). "
             "`tally rebuild` writes them again from the log."
         )
-        self.stream, self.shard, self.cause = stream, shard, cause
+        self.stream, self.cause = stream, cause
 
 
 class Fenced(Exception):
@@ -65,6 +65,13 @@ class Queued(msgspec.Struct, frozen=True):
     resource_version: str
 
 
+class Unloaded(msgspec.Struct, frozen=True):
+    """Stands in for a damaged workflow's state, so that the others still load."""
+
+    shard: int
+    damage: Damaged
+
+
 class Store(Protocol):
     async def append(
         self, state: State, entries: Sequence[Entry], epoch: int, answers: Sequence[Answer] = ()
@@ -77,8 +84,7 @@ class Store(Protocol):
         """A stream's state. With `settle`, first wait out any append to that shard that is still in
         flight."""
 
-    async def load_live(self, shards: Collection[int]) -> Sequence[State | Damaged]:
-        """One damaged workflow must not keep the others from loading, so it is given and not raised."""
+    async def load_live(self, shards: Collection[int]) -> Sequence[State | Unloaded]: ...
 
     async def queued(self, shards: Collection[int]) -> list[Queued]: ...
 
@@ -92,7 +98,7 @@ class Store(Protocol):
         """The stream and shard of dormant workflows whose time to wake has come."""
 
     async def mail(self, shards: Collection[int]) -> list[tuple[Mail, int]]:
-        """Unanswered mail, each with its shard."""
+        """Unanswered mail, each with its shard. That of a workflow which failed to load is kept back."""
 
     async def cursors(self, resource: str) -> dict[int, str]: ...
 

@@ -16,7 +16,7 @@ from tally_ledger.postgres.database import Database
 from tally_ledger.postgres.reader import read_records
 from tally_ledger.postgres.store import PostgresStore
 from tally_ledger.shards import SHARDS
-from tally_ledger.store import Answer, Conflict, Fenced, Rejected, Unavailable
+from tally_ledger.store import Answer, Conflict, Damaged, Fenced, Rejected, Unavailable
 from tally_schema.errors import BadInput, TallyError
 from tests.support.databases import new_database
 from tests.support.generated import generate
@@ -203,6 +203,24 @@ async def test_mail_that_cannot_be_read_is_refused(database, store, save):
     assert "FromTheFuture" in refusal.reason
 
 
+async def test_the_mail_of_a_damaged_workflow_waits_for_a_rebuild(database, store, save):
+    damaged, sound = finished_world(name="damaged"), finished_world()
+    for world in (damaged, sound):
+        await save(world, end=5)
+        await mailbox.post(database, world.workflow, Resume(), key=world.workflow.name)
+
+    async def addressed():
+        return [mail.stream for mail, _ in await store.mail(range(SHARDS))]
+
+    await fetch(database, "UPDATE ledger.workflows SET data = data - 'name' WHERE name = 'damaged'")
+    with pytest.raises(Damaged, match="tally rebuild"):
+        await store.load(damaged.workflow.stream)
+    assert await addressed() == [sound.workflow.stream]
+    assert [checked.problem async for checked in audit.rebuild(database)] == ["", ""]
+    await store.load(damaged.workflow.stream)
+    assert await addressed() == [damaged.workflow.stream, sound.workflow.stream]
+
+
 async def test_any_refusal_of_a_read_is_only_unavailable(database, store):
     await fetch(database, "ALTER TABLE ledger.cursors RENAME TO elsewhere")
     with pytest.raises(Unavailable, match="does not exist"):
@@ -241,6 +259,7 @@ async def test_projections_that_are_dropped_and_rebuilt_have_the_same_rows(datab
         ("UPDATE ledger.workflows SET live = true", "its workflow row"),
         ("UPDATE ledger.workflows SET data = '{}'", "cannot be read"),
         ("""UPDATE ledger.workflows SET data = data || '{"name": {"$text": "0"}}'""", "No text is stored"),
+        ("""UPDATE ledger.workflows SET data = data || '{"name": {"$json": []}}'""", "its reference says"),
         ("DELETE FROM ledger.node_versions WHERE seq = 5", "past versions"),
         ("DELETE FROM ledger.facts", "its facts"),
         ("DELETE FROM ledger.events WHERE seq = 5", "cannot follow"),
@@ -326,5 +345,5 @@ async def test_a_commit_on_a_connection_that_has_gone_silent_is_given_up(postgre
                     await store.append(state, entries, epochs[state.workflow.shard])
         finally:
             os.kill(backend, signal.SIGCONT)
-        await store.append(state, entries, epochs[state.workflow.shard])
+        await PostgresStore(database).append(state, entries, epochs[state.workflow.shard])
         assert rows(await store.load(state.workflow.stream)) == rows(state)

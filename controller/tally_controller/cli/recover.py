@@ -46,14 +46,14 @@ async def _recover(names: tuple[str, ...], target: Target, everywhere: bool, act
     from tally_ledger.postgres import mailbox
     from tally_ledger.postgres.store import PostgresStore
     from tally_ledger.shards import SHARDS
-    from tally_ledger.store import Damaged
+    from tally_ledger.store import Unloaded
 
     found = failed = 0
     async with Session.direct(target) as session, target.cluster() as cluster:
         for state in await PostgresStore(session.database).load_live(range(SHARDS)):
-            if isinstance(state, Damaged):
+            if isinstance(state, Unloaded):
                 failed += 1
-                print(safe(str(state)), file=sys.stderr)
+                print(safe(str(state.damage)), file=sys.stderr)
                 continue
             workflow = state.workflow
             chosen = (everywhere or workflow.namespace == session.namespace) and workflow.name in (

@@ -131,14 +131,19 @@ class Controller:
         if gained := {
             shard: epoch for shard, epoch in self._tenure.epochs.items() if shard not in fleet.epochs
         }:
-            await fleet.gain(gained)  # meanwhile the feeds still serve the shards that we had
+            await self._start_feeds()  # the shards that we have do not wait for those that may never load
+            await fleet.gain(gained)
             await self._stop_feeds()
+        await self._start_feeds()
+        self._arranged = True
+
+    async def _start_feeds(self) -> None:
+        services, fleet = self._services, self.fleet
         if fleet.epochs and not self._feeds:
-            feeds: list[Feed[Any]] = [WorkflowFeed(self._services, fleet), PodFeed(self._services, fleet)]
+            feeds: list[Feed[Any]] = [WorkflowFeed(services, fleet), PodFeed(services, fleet)]
             for feed in feeds:
                 await feed.restore()
-            self._feeds = {feed: self._services.tasks.create_task(feed.run()) for feed in feeds}
-        self._arranged = True
+            self._feeds = {feed: services.tasks.create_task(feed.run()) for feed in feeds}
 
     async def _give_up(self, shards: list[int], seconds: float) -> None:
         await self.fleet.wind_down(shards, seconds)

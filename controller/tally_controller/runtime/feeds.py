@@ -194,8 +194,8 @@ class WorkflowFeed(Feed[Heading]):
             if runner := self._fleet.find_object(metadata.uid) or self._admit(metadata):
                 differences += 1
                 self._post(runner, "listed", _listed(metadata))
-        for uid in expected:
-            runner = self._fleet.find_object(uid)
+        for unlisted in expected.values():
+            runner = self._fleet.find(unlisted.stream)
             workflow = runner.state.workflow if runner and runner.state else None
             if runner and workflow and not workflow.gone and not workflow.shown_finished:
                 differences += 1

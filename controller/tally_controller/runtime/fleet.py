@@ -12,7 +12,7 @@ from tally_controller.runtime.runner import DORMANT_AFTER, Runner
 from tally_controller.runtime.services import Services
 from tally_ledger.commands import Recover, Retry
 from tally_ledger.state import State
-from tally_ledger.store import Damaged, Epochs, Queued, Unavailable
+from tally_ledger.store import Epochs, Queued, Unavailable, Unloaded
 
 log = structlog.get_logger()
 
@@ -64,9 +64,9 @@ class Fleet:
         self._services.tasks.create_task(_stir([self._take_over(each) for each in live]))
         log.info("shards gained", shards=len(epochs), workflows=len(live))
 
-    def _take_over(self, found: State | Damaged) -> Runner:
-        if isinstance(found, Damaged):  # its runner keeps its inputs, and tries to load it until it is mended
-            return self.runner(found.stream, found.shard)
+    def _take_over(self, found: State | Unloaded) -> Runner:
+        if isinstance(found, Unloaded):  # its runner keeps its inputs, and tries until it is mended
+            return self.runner(found.damage.stream, found.shard)
         workflow = found.workflow
         if workflow.object.uid != workflow.stream:
             self._recovered[workflow.object.uid] = workflow.stream

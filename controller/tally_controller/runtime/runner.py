@@ -24,7 +24,7 @@ from tally_ledger.commands import Mail
 from tally_ledger.fold import Entry
 from tally_ledger.model import ClaimStage
 from tally_ledger.state import State
-from tally_ledger.store import Answer, Conflict, Fenced, Forgotten, Unavailable
+from tally_ledger.store import Answer, Conflict, Damaged, Fenced, Forgotten, Unavailable
 
 log = structlog.get_logger()
 
@@ -32,6 +32,8 @@ _LETTERS_PER_TURN = 200
 _FEW_PODS = 16
 """With no more, the next input mostly follows from this one, so waiting for it only costs time."""
 _LONGEST_PAUSE = 5.0
+_LONGEST_PAUSE_IF_DAMAGED = 60.0
+"""Each try decodes all of the workflow's rows, and only a person mends them."""
 DORMANT_AFTER = timedelta(seconds=10)
 """A finished workflow whose next deletion is further off than this leaves memory until then."""
 
@@ -59,6 +61,7 @@ class Runner:
         """Just loaded, so that any effect may be owed, not only those of the latest events."""
         self._in_doubt = False
         """A commit of unknown outcome may still be in flight."""
+        self._damaged = False
         self._forgotten = False
         """Its stream has a tombstone, so its object is not run even if its status is wiped."""
         self._aside = ""
@@ -82,7 +85,7 @@ class Runner:
 
     @property
     def busy(self) -> bool:
-        return self._task is not None or self._errands.requests > 0
+        return (self._task is not None and not self._damaged) or self._errands.requests > 0
 
     def arrivals(self) -> list[float]:
         return self._inbox.arrivals()
@@ -119,7 +122,8 @@ class Runner:
             except Exception as error:
                 failures, more = failures + 1, True
                 self._throw_away(error, failures)
-                await asyncio.sleep(pause_after(failures, _LONGEST_PAUSE))
+                longest = _LONGEST_PAUSE_IF_DAMAGED if self._damaged else _LONGEST_PAUSE
+                await asyncio.sleep(pause_after(failures, longest))
                 if isinstance(error, Unavailable) and failures > 1:
                     # One request finds out for everyone that the database is back.
                     await self._services.tenure.renewal()
@@ -274,13 +278,14 @@ class Runner:
             self._errands.voucher.doubt(state.workflow.seq)
         self._run = Run(state) if state else None
         self.created_at = state.workflow.created_at if state else self.created_at
-        self._loaded, self._fresh, self._in_doubt = True, True, False
+        self._loaded, self._fresh, self._in_doubt, self._damaged = True, True, False, False
 
     def _throw_away(self, error: Exception, failures: int) -> None:
         """Memory never stays ahead of a commit that failed."""
         deciding = self._loaded
         self._run, self._loaded = None, False
         self._in_doubt |= isinstance(error, Unavailable)
+        self._damaged = isinstance(error, Damaged)
         self._forgotten |= isinstance(error, Forgotten)
         if isinstance(error, Unavailable | Conflict) or not deciding:
             # When the whole database is away, the lease's renewal says so once for every workflow.

@@ -7,7 +7,7 @@ from aiohttp.typedefs import Handler
 
 from tally_controller import operations
 from tally_controller.kube.api import Refused, Unanswered
-from tally_ledger.store import Unavailable
+from tally_ledger.store import Damaged, Unavailable
 from tally_schema.errors import BadInput, TallyError
 
 log = structlog.get_logger()
@@ -97,6 +97,8 @@ def _explain(request: web.Request, error: Exception) -> tuple[int, str]:
             return 409, str(error)
         case operations.StillQueued():
             return 504, str(error)
+        case Damaged():
+            return 500, str(error)
         case TallyError():
             return 400, str(error)
         case web.HTTPException():

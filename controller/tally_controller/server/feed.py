@@ -16,9 +16,9 @@ from aiohttp import web
 
 from tally_controller.server.finding import snapshot
 from tally_ledger.postgres import lookup
-from tally_ledger.postgres.database import Database
+from tally_ledger.postgres.database import Connection, Database
 from tally_ledger.postgres.lookup import Listed, Mark
-from tally_ledger.store import Unavailable
+from tally_ledger.store import Damaged, Unavailable
 
 log = structlog.get_logger()
 
@@ -99,7 +99,7 @@ class Feed:
             wanted = [
                 stream for stream, mark in changed.items() if any(self._readers(mark.namespace, mark.name))
             ]
-            found = await lookup.heads(connection, wanted) if wanted else []
+            found = await _readable(connection, set(wanted))
         self._marks = marks
         for listed in sorted(found, key=lambda each: each.workflow.updated_at):
             for subscription in self._readers(listed.workflow.namespace, listed.workflow.name):
@@ -110,6 +110,16 @@ class Feed:
             for each in self._by_name.get(key, ()):
                 if each.namespaces is None or namespace in each.namespaces:
                     yield each
+
+
+async def _readable(connection: Connection, streams: set[str]) -> list[Listed]:
+    while streams:
+        try:
+            return await lookup.heads(connection, streams)
+        except Damaged as damage:
+            log.warning("watches leave out a workflow", error=str(damage))
+            streams.remove(damage.stream)
+    return []
 
 
 FEED = web.AppKey("feed", Feed)

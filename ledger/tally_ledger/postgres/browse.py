@@ -12,8 +12,7 @@ from tally_ledger.events import Record
 from tally_ledger.model import Node, Workflow
 from tally_ledger.postgres.database import Connection
 from tally_ledger.postgres.queries import statements
-from tally_ledger.postgres.reader import decode_records, read_texts
-from tally_ledger.postgres.values import unpack
+from tally_ledger.postgres.reader import decode_records, decode_row, read_texts
 
 SQL = statements("browse")
 
@@ -91,7 +90,7 @@ async def _nodes(
 ) -> list[Node]:
     rows = await connection.fetch(SQL[statement], *_key(workflow), *arguments)
     texts = await read_texts(connection, rows, {workflow.stream: workflow.namespace})
-    return [unpack(row["data"], Node, texts) for row in rows]
+    return [decode_row(row, Node, texts) for row in rows]
 
 
 def _key(workflow: Workflow) -> tuple[str, date]:

@@ -12,8 +12,7 @@ from tally_ledger.labels import Requirement
 from tally_ledger.model import Fact, Workflow
 from tally_ledger.postgres.database import Connection
 from tally_ledger.postgres.queries import statements
-from tally_ledger.postgres.reader import read_states, read_texts
-from tally_ledger.postgres.values import unpack
+from tally_ledger.postgres.reader import decode_row, read_states, read_texts
 from tally_ledger.search import EVERY_PHASE, Search
 from tally_ledger.state import State
 
@@ -135,7 +134,7 @@ async def outlines(connection: Connection, workflows: Sequence[Workflow]) -> lis
     texts = await read_texts(connection, rows, namespaces)
     outlined = {workflow.stream: State(workflow) for workflow in workflows}
     for row in rows:
-        outlined[row["stream"]].put_fact(unpack(row["data"], Fact, texts))
+        outlined[row["stream"]].put_fact(decode_row(row, Fact, texts))
     return list(outlined.values())
 
 
@@ -163,7 +162,7 @@ async def is_served(connection: Connection) -> bool:
 
 async def _decoded(connection: Connection, rows: Sequence[asyncpg.Record]) -> list[Listed]:
     texts = await read_texts(connection, rows, {row["stream"]: row["namespace"] for row in rows})
-    return [Listed(unpack(row["data"], Workflow, texts), row["done"], row["total"]) for row in rows]
+    return [Listed(decode_row(row, Workflow, texts), row["done"], row["total"]) for row in rows]
 
 
 def _implied(requirement: Requirement, equal: Mapping[str, str]) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TypeVar
 
@@ -15,7 +15,7 @@ from tally_ledger.postgres.database import Connection
 from tally_ledger.postgres.queries import statements
 from tally_ledger.postgres.values import from_bytes, references, unpack
 from tally_ledger.state import State
-from tally_ledger.store import Damaged
+from tally_ledger.store import Damaged, Unloaded
 from tally_schema.errors import TallyError
 
 SQL = statements("read")
@@ -33,17 +33,17 @@ async def read_states(connection: Connection, query: str, *arguments: object) ->
     """The states of the rows of `ledger.workflows` that a query selects. Call it in a snapshot."""
     states = []
     for found in await read_each_state(connection, query, *arguments):
-        if isinstance(found, Damaged):
-            raise found
+        if isinstance(found, Unloaded):
+            raise found.damage
         states.append(found)
     return states
 
 
-async def read_each_state(connection: Connection, query: str, *arguments: object) -> list[State | Damaged]:
+async def read_each_state(connection: Connection, query: str, *arguments: object) -> list[State | Unloaded]:
     heads = await connection.fetch(query, *arguments)
     if not heads:
         return []
-    faults: dict[str, str] = {}
+    faults: dict[str, Damaged] = {}
     namespaces = {head["stream"]: head["namespace"] for head in heads}
     keys = list(namespaces), list({head["born"] for head in heads})
 
@@ -52,9 +52,9 @@ async def read_each_state(connection: Connection, query: str, *arguments: object
         values = defaultdict(list)
         for count, row in enumerate(rows, 1):
             try:
-                values[row["stream"]].append(unpack(row["data"], kind, texts))
-            except msgspec.ValidationError as error:
-                faults[row["stream"]] = str(error)
+                values[row["stream"]].append(decode_row(row, kind, texts))
+            except Damaged as damage:
+                faults[row["stream"]] = damage
             if count % _SLICE == 0:
                 await asyncio.sleep(0)
         return values
@@ -63,11 +63,18 @@ async def read_each_state(connection: Connection, query: str, *arguments: object
     nodes = await decoded(await connection.fetch(SQL["nodes"], *keys), Node)
     facts = await decoded(await connection.fetch(SQL["facts"], *keys), Fact)
     return [
-        Damaged(stream, head["shard"], faults[stream])
+        Unloaded(head["shard"], faults[stream])
         if (stream := head["stream"]) in faults
         else State(workflows[stream][0], nodes[stream], facts[stream])
         for head in heads
     ]
+
+
+def decode_row(row: asyncpg.Record, kind: type[T], texts: Mapping[str, str]) -> T:
+    try:
+        return unpack(row["data"], kind, texts)
+    except msgspec.ValidationError as error:
+        raise Damaged(row["stream"], str(error)) from error
 
 
 async def read_state(connection: Connection, stream: str, created_at: datetime | None = None) -> State | None:

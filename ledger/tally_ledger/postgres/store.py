@@ -17,7 +17,7 @@ from tally_ledger.postgres.reader import read_each_state, read_state
 from tally_ledger.postgres.recall import recall
 from tally_ledger.postgres.rows import prepare
 from tally_ledger.state import State
-from tally_ledger.store import Answer, Damaged, Epochs, Queued
+from tally_ledger.store import Answer, Damaged, Epochs, Queued, Unloaded
 
 SQL = statements("store")
 _UNDELIVERABLE_SECONDS = 60
@@ -34,6 +34,8 @@ class PostgresStore:
         self._appender = Appender(database, self._seconds)
         self._census = Census(database, self._seconds)
         self._unanswered: dict[int, float] = {}
+        self._damaged: set[str] = set()
+        """Their mail cannot be answered, and enough of it would hide everyone else's."""
 
     async def append(
         self, state: State, entries: Sequence[Entry], epoch: int, answers: Sequence[Answer] = ()
@@ -52,13 +54,21 @@ class PostgresStore:
             return None
         async with self._database.transaction(snapshot=True) as connection:
             await require_our_schema(connection)
-            return await read_state(connection, stream, created_at)
+            try:
+                state = await read_state(connection, stream, created_at)
+            except Damaged:
+                self._damaged.add(stream)
+                raise
+        self._damaged.discard(stream)
+        return state
 
     @patient
-    async def load_live(self, shards: Collection[int]) -> list[State | Damaged]:
+    async def load_live(self, shards: Collection[int]) -> list[State | Unloaded]:
         async with self._database.transaction(snapshot=True) as connection:
             await require_our_schema(connection)
-            return await read_each_state(connection, SQL["live"], list(shards))
+            live = await read_each_state(connection, SQL["live"], list(shards))
+        self._damaged -= {each.workflow.stream for each in live if isinstance(each, State)}
+        return live
 
     @patient
     async def queued(self, shards: Collection[int]) -> list[Queued]:
@@ -83,7 +93,7 @@ class PostgresStore:
     @patient
     async def mail(self, shards: Collection[int]) -> list[tuple[Mail, int]]:
         async with self._database.connection() as connection:
-            rows = await connection.fetch(SQL["mail"], list(shards))
+            rows = await connection.fetch(SQL["mail"], list(shards), list(self._damaged))
             now = monotonic()
             self._unanswered = {row["id"]: self._unanswered.get(row["id"], now) for row in rows}
             if stale := [

@@ -45,6 +45,8 @@ def unpack(stored: str, kind: type[T], texts: Mapping[str, str]) -> T:
         restored = _restore(msgspec.json.decode(stored), texts)
     except KeyError as error:
         raise msgspec.ValidationError(f"No text is stored under {error}") from error
+    except (TypeError, ValueError) as error:
+        raise msgspec.ValidationError(f"A stored value is not what its reference says: {error}") from error
     return msgspec.convert(restored, kind)
 
 

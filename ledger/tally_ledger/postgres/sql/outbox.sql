@@ -66,7 +66,7 @@ FROM unnest($1::uuid[], $2::date[], $3::integer[], $4::integer[]) AS stretch (st
      LATERAL (SELECT status FROM ledger.node_versions
               WHERE (stream, born, seq) = (stretch.stream, stretch.born, event.seq) AND born = ANY ($2::date[]) LIMIT 1) AS version,
      LATERAL (SELECT seq, plan FROM ledger.nodes
-              WHERE (stream, born, id, seq) = (stretch.stream, stretch.born, event.node, (version.status ->> 'seq')::integer)
+              WHERE (stream, born, id) = (stretch.stream, stretch.born, event.node) AND seq::text = version.status ->> 'seq'
                 AND born = ANY ($2::date[]) LIMIT 1) AS node
 WHERE (event.type = 'HooksFinished') = (node.plan ? 'hooked');
 

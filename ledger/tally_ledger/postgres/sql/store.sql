@@ -38,7 +38,7 @@ LIMIT 500;
 -- name: mail
 SELECT id, stream::text, shard, actor, command
 FROM ledger.mailbox
-WHERE answered_at IS NULL AND shard = ANY ($1::smallint[])
+WHERE answered_at IS NULL AND shard = ANY ($1::smallint[]) AND stream <> ALL ($2::uuid[])
 ORDER BY id
 LIMIT 500;
 
