@@ -102,6 +102,33 @@ def test_with_an_expired_cursor_all_is_picked_up_and_only_changed_bodies_are_rea
     assert set(Counter(own.pods_created()).values()) == {1}
 
 
+def test_a_damaged_row_holds_up_only_its_own_workflow_and_only_until_a_rebuild(own):
+    first = own.start()
+    names = [own.submit(diamond(middle=HELD), name) for name in ("damaged", "sound")]
+    until(lambda: count(own, "PodStarted") == 2 * 3)
+    first.kill()
+    stream = own.state("damaged").workflow.stream
+    own.sql("""UPDATE ledger.nodes SET status = status || '{"phase": 1}' WHERE stream = $1::uuid""", stream)
+    own.let_go()
+
+    second = own.start()
+    assert own.finished("sound")["status"]["phase"] == "Succeeded"
+    warning = until(lambda: second.lines("was not committed or loaded"), "the warning")[0]
+    assert warning["stream"] == stream
+    assert "tally rebuild" in warning["error"]
+    assert len(own.pods("damaged")) == 3
+    for refused in (own.tally("get", "damaged", "-n", own.namespace), own.tally("recover")):
+        assert refused.returncode == 1
+        assert "tally rebuild" in refused.stderr
+        assert "Traceback" not in refused.stderr
+
+    assert own.tally("rebuild").returncode == 0
+    assert [own.finished(name)["status"]["phase"] for name in names] == ["Succeeded"] * 2
+    own.at_rest()
+    assert Counter(Counter(own.pods_created()).values()) == {1: 8}
+    assert own.tally("verify").returncode == 0
+
+
 def test_while_postgres_is_down_pods_carry_on_and_nothing_starts(own):
     controller = own.start(lease_seconds=4)
     name = own.submit(diamond(middle=HELD))
@@ -186,30 +213,3 @@ def test_a_missing_crd_is_one_sentence(own):
     assert done.returncode == 1
     [line] = done.stderr.splitlines()
     assert "has no workflows.argoproj.io CRD" in line
-
-
-def test_a_damaged_row_holds_up_only_its_own_workflow_and_only_until_a_rebuild(own):
-    first = own.start()
-    names = [own.submit(diamond(middle=HELD), name) for name in ("damaged", "sound")]
-    until(lambda: count(own, "PodStarted") == 2 * 3)
-    first.kill()
-    stream = own.state("damaged").workflow.stream
-    own.sql("""UPDATE ledger.nodes SET status = status || '{"phase": 1}' WHERE stream = $1::uuid""", stream)
-    own.let_go()
-
-    second = own.start()
-    assert own.finished("sound")["status"]["phase"] == "Succeeded"
-    warning = until(lambda: second.lines("was not committed or loaded"), "the warning")[0]
-    assert warning["stream"] == stream
-    assert "tally rebuild" in warning["error"]
-    assert len(own.pods("damaged")) == 3
-    for refused in (own.tally("get", "damaged", "-n", own.namespace), own.tally("recover")):
-        assert refused.returncode == 1
-        assert "tally rebuild" in refused.stderr
-        assert "Traceback" not in refused.stderr
-
-    assert own.tally("rebuild").returncode == 0
-    assert [own.finished(name)["status"]["phase"] for name in names] == ["Succeeded"] * 2
-    own.at_rest()
-    assert Counter(Counter(own.pods_created()).values()) == {1: 8}
-    assert own.tally("verify").returncode == 0
