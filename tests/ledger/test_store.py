@@ -203,7 +203,8 @@ async def test_mail_that_cannot_be_read_is_refused(database, store, save):
     assert "FromTheFuture" in refusal.reason
 
 
-async def test_the_mail_of_a_damaged_workflow_waits_for_a_rebuild(database, store, save):
+@pytest.mark.parametrize("shards_moved", [False, True])
+async def test_the_mail_of_a_damaged_workflow_waits_for_a_rebuild(database, store, save, shards_moved):
     damaged, sound = finished_world(name="damaged"), finished_world()
     for world in (damaged, sound):
         await save(world, end=5)
@@ -217,7 +218,11 @@ async def test_the_mail_of_a_damaged_workflow_waits_for_a_rebuild(database, stor
         await store.load(damaged.workflow.stream)
     assert await addressed() == [sound.workflow.stream]
     assert [checked.problem async for checked in audit.rebuild(database)] == ["", ""]
-    await store.load(damaged.workflow.stream)
+    if shards_moved:  # one that is not live is not loaded with its shard
+        await fetch(database, "UPDATE ledger.workflows SET live = false")
+        await store.load_live(range(SHARDS))
+    else:
+        await store.load(damaged.workflow.stream)
     assert await addressed() == [damaged.workflow.stream, sound.workflow.stream]
 
 

@@ -64,11 +64,10 @@ class PostgresStore:
 
     @patient
     async def load_live(self, shards: Collection[int]) -> list[State | Unloaded]:
+        self._damaged.clear()  # any may have been mended under another owner; the rest fail to load again
         async with self._database.transaction(snapshot=True) as connection:
             await require_our_schema(connection)
-            live = await read_each_state(connection, SQL["live"], list(shards))
-        self._damaged -= {each.workflow.stream for each in live if isinstance(each, State)}
-        return live
+            return await read_each_state(connection, SQL["live"], list(shards))
 
     @patient
     async def queued(self, shards: Collection[int]) -> list[Queued]:
